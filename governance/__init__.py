@@ -1,0 +1,1 @@
+"""Policy over plain values and paths. Imports nothing from hive."""

@@ -1,0 +1,1 @@
+"""HIVE turns an idea into a tested project."""

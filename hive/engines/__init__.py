@@ -1,0 +1,1 @@
+"""Who writes the code: the built-in Coder or a coding CLI."""

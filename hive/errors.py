@@ -1,0 +1,29 @@
+"""Errors, sorted by who can mend them. Each message names the cause and the remedy."""
+
+
+class HiveError(Exception):
+    """A problem that the command line shows as one message, without a traceback."""
+
+    exit_status = 1
+
+
+class UsageError(HiveError):
+    """The caller's input is wrong, and nothing was changed."""
+
+    exit_status = 2
+
+
+class Stopped(HiveError):
+    """Something outside the work is in the way: a budget, a provider, a toolchain, the disk.
+
+    It is never a verdict on the work. It passes through tools, agents and attempts untouched, and
+    the build goes on from the same place when it is resumed.
+    """
+
+    exit_status = 4
+
+
+class Interrupted(Stopped):
+    """The user or the system asked this process to end."""
+
+    exit_status = 130

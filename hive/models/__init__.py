@@ -1,0 +1,1 @@
+"""One request method over every provider."""

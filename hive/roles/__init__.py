@@ -1,0 +1,1 @@
+"""What each role is shown, and how its reply becomes a typed value."""

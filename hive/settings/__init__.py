@@ -1,0 +1,1 @@
+"""hive.json, Hermes's configuration and keys."""

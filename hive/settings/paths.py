@@ -1,0 +1,37 @@
+"""Where HIVE keeps things."""
+
+import os
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+
+
+def hermes_home() -> Path:
+    return Path(os.environ.get("HERMES_HOME") or "~/.hermes").expanduser().absolute()
+
+
+def hive_home() -> Path:
+    return hermes_home() / "hive"
+
+
+def workspaces_dir() -> Path:
+    return hive_home() / "workspaces"
+
+
+def projects_dir() -> Path:
+    return hive_home() / "projects"
+
+
+def cache_dir() -> Path:
+    """Holds only what can be made again: `environments/<hash>/` and the installers' `downloads/`."""
+    return Path(os.environ.get("HIVE_CACHE_DIR") or hive_home() / "cache").expanduser().absolute()
+
+
+def bundled_dir() -> Path:
+    """The shipped `agents/`, `profiles/`, `skills/` and `hive.json`: in the wheel, or in a checkout."""
+    return _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
+
+
+def layers() -> tuple[Path, Path]:
+    """The folders searched for a shipped file. The user's copy wins, file by file."""
+    return hive_home(), bundled_dir()

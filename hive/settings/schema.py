@@ -1,0 +1,128 @@
+"""Every setting in hive.json, with its default and its valid range."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+Count = Annotated[int, Meta(ge=0)]
+Positive = Annotated[int, Meta(ge=1)]
+Seconds = Annotated[float, Meta(gt=0)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Wire = Literal["chat", "responses", "messages"]
+
+
+class Section(Struct, frozen=True, kw_only=True):
+    pass
+
+
+class Orchestrator(Section):
+    parallel_workers: Annotated[int, Meta(ge=1, le=64)] = 3
+    max_children: Annotated[int, Meta(ge=1, le=1000)] = 250
+    max_retries: Count = 3
+    max_replans: Count = 2
+    max_reasks: Count = 2
+    max_dialogue_turns: Positive = 8
+    max_tool_turns: Positive = 25
+    max_test_sendbacks: Count = 2
+    max_disputes: Count = 2
+
+
+class Budget(Section):
+    tokens: Positive = 2_000_000
+    usd: Annotated[float, Meta(gt=0)] | None = None
+
+
+class ModelChoice(Section):
+    """What one source (a flag, a profile, hive.json) says about the model. None means unsaid."""
+
+    provider: str | None = None
+    model: str | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None
+    wire: Wire | None = None
+    context_tokens: Positive | None = None
+    tool_calls: bool | None = None
+    temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
+    max_tokens: Positive | None = None
+
+
+class Requests(Section):
+    deadline_seconds: Seconds = 900
+    local_deadline_seconds: Seconds = 3600
+    max_tries: Positive = 6
+
+
+class Embedded(Section):
+    model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+
+class Coder(Section):
+    engine: str = "auto"
+    deadline_seconds: Seconds = 1200
+
+
+class Sandbox(Section):
+    backend: Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"] = "auto"
+    test_seconds: Seconds = 120
+    install_seconds: Seconds = 600
+    memory_mb: Positive = 4096
+    output_bytes: Positive = 1_000_000
+    readable: tuple[str, ...] = ()
+
+
+class Tools(Section):
+    file_max_read_bytes: Positive = 10_000_000
+    file_max_write_bytes: Positive = 10_000_000
+    shell_allow_dev_commands: bool = True
+    shell_pass_env: bool = False
+    web_allow_private: bool = False
+
+
+class Memory(Section):
+    enabled: bool = True
+    backend: Literal["auto", "chroma", "tfidf"] = "auto"
+    embedding_model: str = "sentence-transformers/all-MiniLM-L6-v2"
+    top_k: Count = 3
+
+
+class Language(Section):
+    default: Literal["en", "zh"] = "en"
+
+
+class Skills(Section):
+    auto_approve: bool = False
+    merge_threshold: Share = 0.85
+
+
+class Entropy(Section):
+    workspace_ttl_days: Count = 14
+    environment_ttl_days: Count = 30
+    skill_dormant_days: Count = 90
+
+
+class Daemon(Section):
+    max_concurrency: Positive = 4
+    agent_concurrency: Positive = 3
+    cycle_seconds: Seconds = 10
+
+
+class Settings(Section):
+    orchestrator: Orchestrator = field(default_factory=Orchestrator)
+    budget: Budget = field(default_factory=Budget)
+    model: ModelChoice = field(default_factory=ModelChoice)
+    provider_defaults: dict[str, ModelChoice] = field(default_factory=dict)
+    agent_overrides: dict[str, ModelChoice] = field(default_factory=dict)
+    requests: Requests = field(default_factory=Requests)
+    embedded: Embedded = field(default_factory=Embedded)
+    coder: Coder = field(default_factory=Coder)
+    sandbox: Sandbox = field(default_factory=Sandbox)
+    tools: Tools = field(default_factory=Tools)
+    memory: Memory = field(default_factory=Memory)
+    language: Language = field(default_factory=Language)
+    skills: Skills = field(default_factory=Skills)
+    entropy: Entropy = field(default_factory=Entropy)
+    daemon: Daemon = field(default_factory=Daemon)
+    # Records that the layer which uses them validates.
+    engines: dict[str, dict[str, Any]] = field(default_factory=dict)
+    stacks: dict[str, dict[str, Any]] = field(default_factory=dict)
+    mcp_servers: dict[str, dict[str, Any]] = field(default_factory=dict)

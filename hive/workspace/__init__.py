@@ -1,0 +1,1 @@
+"""Git trees, sandboxed processes and environments."""

@@ -1,0 +1,37 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from hive.i18n import set_language
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+PROGRAMS = """
+Xvfb bash bwrap cargo cat cc cp echo env false find git grep head jq ls mkdir mv node npm npx printf rm
+rustc sed sh sleep sort tail touch true unshare wc xclip
+"""
+
+
+@pytest.fixture(scope="session")
+def programs(tmp_path_factory):
+    """A PATH of known programs, so that no test finds a coding CLI that happens to be installed."""
+    folder = tmp_path_factory.mktemp("bin")
+    for name in PROGRAMS.split():
+        if found := shutil.which(name):
+            (folder / name).symlink_to(found)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def hermes_home(tmp_path, monkeypatch, programs):
+    """Every test has its own home and no provider key."""
+    for name in list(os.environ):
+        if name.endswith(("_API_KEY", "_BASE_URL")) or name.startswith(("HIVE_", "HERMES_", "ANTHROPIC_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HERMES_HOME", str(tmp_path / "hermes"))
+    monkeypatch.setenv("PATH", str(programs))
+    set_language("en")
+    return tmp_path / "hermes"
