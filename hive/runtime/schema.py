@@ -46,6 +46,7 @@ class Signature:
         self.description = " ".join(f"{doc.short_description or ''} {doc.long_description or ''}".split())
         self._context_parameters: list[str] = []
         self._names: list[str] = []
+        self._never_none: set[str] = set()
         fields: dict[str, Any] = {}
         for name, parameter in inspect.signature(function).parameters.items():
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
@@ -64,6 +65,8 @@ class Signature:
             # Aliases let a parameter bear a name that pydantic keeps for itself, such as `json` or `schema`.
             fields[f"p{len(fields)}"] = (hints.get(name, Any), Field(default, alias=name, **described))
             self._names.append(name)
+            if hints.get(name) in (str, int, float, bool):
+                self._never_none.add(name)
         config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
         self._model = create_model("Arguments", __config__=config, **fields)
         self.parameters = self._model.model_json_schema(schema_generator=CompactSchema)
@@ -71,6 +74,8 @@ class Signature:
 
     def check(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """The keyword arguments to call the function with."""
+        # Models often write null for "use the default".
+        arguments = {k: v for k, v in arguments.items() if v is not None or k not in self._never_none}
         try:
             checked = self._model.model_validate(arguments)
         except ValidationError as error:

@@ -4,8 +4,9 @@ import asyncio
 import copy
 import inspect
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self, TypeVar
 
 from hive.errors import UsageError
@@ -53,11 +54,18 @@ class Tool:
 
     async def call(self, /, **arguments: Any) -> str:
         """Check the arguments and run the tool, in a thread if it blocks. A failure raises ToolError."""
-        from pydantic_core import to_json
+        return await self.prepare(arguments)()
 
+    def prepare(self, arguments: dict[str, Any]) -> Callable[[], Awaitable[str]]:
+        """Check the arguments, or raise InvalidCall, and return the call without making it."""
         from hive.runtime.schema import check_against
 
         checked = self.check(arguments) if self.check else check_against(self.parameters, arguments)
+        return partial(self._run, checked)
+
+    async def _run(self, checked: dict[str, Any]) -> str:
+        from pydantic_core import to_json
+
         if inspect.iscoroutinefunction(self.function):
             result = self.function(**checked)
         else:
