@@ -1,0 +1,272 @@
+"""Child processes with a deadline, capped memory and capped output, which leave nothing running."""
+
+import marshal
+import os
+import re
+import selectors
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hive.errors import Interrupted, Stopped
+from hive.i18n import tr
+
+MAX_PROCESSES = 1000
+KILLED = 137
+
+_LAUNCHER = Path(__file__).parent / "sandbox" / "launcher.py"
+_WATCH_SECONDS = 0.25
+_GRACE_SECONDS = 1.5
+_CHUNK = 1 << 16
+_CREDENTIAL = re.compile(
+    r"(^|_)(API_?KEY|KEYS?|TOKENS?|SECRETS?|PASSWORD|PASSWD|PASS|PASSPHRASE|CREDENTIALS?|AUTH|PAT|DSN)(_|$)"
+    r"|(APIKEY|TOKEN|SECRET|PASSWORD|_PWD)$"
+    r"|^(ANTHROPIC|OPENAI|OPENROUTER|DEEPSEEK|GEMINI|GOOGLE|AZURE|AWS|GROQ|MISTRAL|XAI|FIREWORKS|TOGETHER)_",
+    re.IGNORECASE,
+)
+_URL_WITH_PASSWORD = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int  # 128 + n after signal n, as in a shell
+    stdout: str
+    stderr: str
+    timed_out: bool = False
+    truncated: bool = False
+    seconds: float = 0.0
+
+    @property
+    def output(self) -> str:
+        gap = "\n" if self.stdout and self.stderr and not self.stdout.endswith("\n") else ""
+        return self.stdout + gap + self.stderr
+
+    @property
+    def ok(self) -> bool:
+        return self.code == 0 and not self.timed_out
+
+
+def scrubbed_environment() -> dict[str, str]:
+    """This process's environment, without the variables that look like credentials."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not _CREDENTIAL.search(name) and not _URL_WITH_PASSWORD.search(value)
+    }
+
+
+class KillSwitch:
+    """Ends, from any thread, the commands that are run inside `with switch.armed():`."""
+
+    pulled = False
+
+    def pull(self) -> None:
+        self.pulled = True
+        for child in list(_running):
+            if child.switch is self:
+                child.interrupt()
+
+    @contextmanager
+    def armed(self) -> Iterator[None]:
+        token = _switch.set(self)
+        try:
+            yield
+        finally:
+            _switch.reset(token)
+
+
+_switch: ContextVar[KillSwitch | None] = ContextVar("kill_switch", default=None)
+# No lock guards this, so that a signal handler may call kill_all().
+_running: set["_Child"] = set()
+
+
+def kill_all() -> None:
+    """Kill every running command. Each call that was waiting for one raises `Interrupted`."""
+    for child in list(_running):
+        child.interrupt()
+
+
+def supervise(
+    job: Mapping[str, Any], *, stdin: str | None, seconds: float, memory_mb: int, output_bytes: int
+) -> Finished:
+    """Run a job, as sandbox/launcher.py describes it, until all of its processes are gone."""
+    started = time.monotonic()
+    with _Child(output_bytes) as child:
+        child.start({**job, "memory_mb": memory_mb}, stdin)
+        excess, timed_out = "", False
+        while not child.pump(min(time.monotonic() + _WATCH_SECONDS, started + seconds)):
+            timed_out = time.monotonic() >= started + seconds
+            if timed_out or child.interrupted or (excess := child.excess(memory_mb)):
+                break
+    if child.interrupted:
+        raise Interrupted(tr("Interrupted while a command was running."))
+    if child.complaint:
+        reason = child.complaint.decode(errors="replace")
+        raise Stopped(tr("The sandbox could not start: {reason}. Run `hive doctor`.", reason=reason))
+    code = child.process.returncode
+    return Finished(
+        code=KILLED if timed_out or excess else code if code >= 0 else 128 - code,
+        stdout=child.stdout.text(),
+        stderr=child.stderr.text() + excess,
+        timed_out=timed_out,
+        truncated=bool(child.stdout.dropped or child.stderr.dropped),
+        seconds=time.monotonic() - started,
+    )
+
+
+class _Capture:
+    """The start and the end of a stream."""
+
+    def __init__(self, limit: int) -> None:
+        self._head = limit * 2 // 5
+        self._limit = limit
+        self._kept = bytearray()
+        self.dropped = 0
+
+    def extend(self, data: bytes) -> None:
+        self._kept += data
+        if (surplus := len(self._kept) - self._limit) > 0:
+            del self._kept[self._head : self._head + surplus]
+            self.dropped += surplus
+
+    def text(self) -> str:
+        gap = f"\n[… {self.dropped} bytes left out …]\n".encode() if self.dropped else b""
+        return (self._kept[: self._head] + gap + self._kept[self._head :]).decode(errors="replace")
+
+
+class _Child:
+    """A launcher and its pipes. It kills the command when the lifeline closes, for whatever reason."""
+
+    process: subprocess.Popen[bytes]
+
+    def __init__(self, output_bytes: int) -> None:
+        self.stdout, self.stderr = _Capture(output_bytes), _Capture(output_bytes)
+        self.complaint = bytearray()
+        self.switch = _switch.get()
+        self.interrupted = False
+        self._lifeline, self._far_end = socket.socketpair()
+        self._selector = selectors.PollSelector()
+        self._unsent = memoryview(b"")
+
+    def __enter__(self) -> "_Child":
+        _running.add(self)
+        if self.switch and self.switch.pulled:
+            self.interrupt()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _running.discard(self)
+        with self._lifeline, self._far_end, self._selector:
+            if not hasattr(self, "process"):
+                return
+            self._hang_up()
+            with self.process:
+                if not self.pump(time.monotonic() + _GRACE_SECONDS):
+                    self._kill_by_force()
+
+    def start(self, job: dict[str, Any], stdin: str | None) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-I", "-S", "-X", "utf8", _LAUNCHER, str(self._far_end.fileno())],
+            bufsize=0,
+            stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            pass_fds=[self._far_end.fileno()],
+            cwd="/",
+            env={name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ},
+            start_new_session=True,
+        )
+        self._far_end.close()
+        assert self.process.stdout and self.process.stderr
+        self._selector.register(self._lifeline, selectors.EVENT_READ, self.complaint)
+        self._selector.register(self.process.stdout, selectors.EVENT_READ, self.stdout)
+        self._selector.register(self.process.stderr, selectors.EVENT_READ, self.stderr)
+        if self.process.stdin and stdin is not None:
+            self._unsent = memoryview(stdin.encode(errors="replace"))
+            os.set_blocking(self.process.stdin.fileno(), False)
+            self._selector.register(self.process.stdin, selectors.EVENT_WRITE)
+        with suppress(ConnectionError):
+            self._lifeline.sendall(marshal.dumps(job))
+
+    def pump(self, until: float) -> bool:
+        """Move data until the given time. True once the launcher has ended and its pipes are empty."""
+        while True:
+            ended = self._lifeline not in self._selector.get_map()
+            ready = self._selector.select(0 if ended else max(until - time.monotonic(), 0))
+            if ended and not ready:
+                return True
+            for key, _ in ready:
+                if not (self._send(key.fd) if key.data is None else self._receive(key)):
+                    self._selector.unregister(key.fileobj)
+                    if key.data is None and self.process.stdin:
+                        self.process.stdin.close()
+            if not ended and time.monotonic() >= until:
+                return self._lifeline not in self._selector.get_map()
+            if time.monotonic() >= until + _GRACE_SECONDS:
+                return True  # something that escaped an unconfined run still writes
+
+    def _send(self, descriptor: int) -> bool:
+        try:
+            self._unsent = self._unsent[os.write(descriptor, self._unsent[:_CHUNK]) :]
+        except BrokenPipeError:
+            return False
+        return bool(self._unsent)
+
+    def _receive(self, key: selectors.SelectorKey) -> bool:
+        try:
+            data = os.read(key.fd, _CHUNK)
+        except ConnectionResetError:
+            return False
+        key.data.extend(data)
+        return bool(data)
+
+    def interrupt(self) -> None:
+        self.interrupted = True
+        self._hang_up()
+
+    def _hang_up(self) -> None:
+        with suppress(OSError):
+            self._lifeline.shutdown(socket.SHUT_WR)
+
+    def _descendants(self) -> list[Any]:
+        import psutil
+
+        with suppress(psutil.Error):
+            return psutil.Process(self.process.pid).children(recursive=True)
+        return []
+
+    def excess(self, memory_mb: int) -> str:
+        """The limit that the processes break together, if any, worded for whoever reads their output."""
+        family = self._descendants()
+        if len(family) > MAX_PROCESSES:
+            return f"\n[killed: more than {MAX_PROCESSES} processes]\n"
+        # Resident size is cheap to read but counts shared pages many times, so it only raises the question.
+        if all(sum(_memory(each, exact) for each in family) > memory_mb << 20 for exact in (False, True)):
+            return f"\n[killed: more than {memory_mb} MB of memory]\n"
+        return ""
+
+    def _kill_by_force(self) -> None:
+        import psutil
+
+        for process in self._descendants():
+            with suppress(psutil.Error):
+                process.kill()
+        self.process.kill()
+
+
+def _memory(process: Any, exact: bool) -> int:
+    import psutil
+
+    if exact:
+        with suppress(psutil.Error, AttributeError):
+            return int(process.memory_full_info().pss)
+    with suppress(psutil.Error):
+        return int(process.memory_info().rss)
+    return 0

@@ -1,0 +1,42 @@
+"""Confinement by bubblewrap: new namespaces, with only the listed paths mounted."""
+
+import os
+import subprocess
+
+from hive.i18n import tr
+from hive.workspace.sandbox.base import Job, Policy, Sandbox
+from hive.workspace.sandbox.view import view_of
+
+
+class Bubblewrap(Sandbox):
+    name = "bubblewrap"
+    confined = True
+
+    def __init__(self, program: str) -> None:
+        self._program = program
+        self._usage = subprocess.run([program, "--help"], capture_output=True, text=True, env={}).stdout
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        if os.geteuid() != 0:
+            return ()
+        return (tr("As root, a command can change the permissions of devices such as /dev/null."),)
+
+    def _confine(self, job: Job, policy: Policy) -> Job:
+        view = view_of(policy)
+        size = ["--size", str(policy.memory_mb << 20)] if "--size" in self._usage else []
+        options = ["--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
+        options += ["--share-net"] if policy.network else []
+        options += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
+        options += [*size, "--tmpfs", "/dev/shm", *size, "--tmpfs", "/tmp"]
+        for path, target in view.links.items():
+            options += ["--symlink", target, path]
+        for path in sorted(view.readable + view.writable):
+            options += ["--bind" if path in view.writable else "--ro-bind", path, path]
+        options += ["--dir", job["cwd"], "--chdir", job["cwd"], "--remount-ro", "/dev", "--remount-ro", "/"]
+        # bwrap starts unconfined, so variables such as LD_PRELOAD must not apply to it.
+        for name, value in job["env"].items():
+            options += ["--setenv", name, value]
+        # The shell is there to tell a missing program (127) from a failing one.
+        argv = [self._program, "--args", "3", "--", "/bin/sh", "-c", 'exec "$@"', "sh", *job["argv"]]
+        return {"argv": argv, "cwd": "/", "env": {}, "options": os.fsencode("\0".join(options) + "\0")}

@@ -1,0 +1,102 @@
+"""The part of the file system that a confined command sees."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from hive.settings.paths import hermes_home
+from hive.workspace.sandbox.base import Policy
+
+_SYSTEM = """
+/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store /gnu/store /sys/devices/system/cpu
+/etc/alternatives /etc/ld.so.cache /etc/ld-musl-* /etc/passwd /etc/group /etc/nsswitch.conf /etc/hosts
+/etc/localtime /etc/timezone /etc/os-release /etc/debian_version /etc/mime.types /etc/protocols
+/etc/services /etc/terminfo /etc/fonts /etc/gitconfig /etc/python3* /etc/java* /etc/perl
+/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates /etc/crypto-policies
+/etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/cert.pem /etc/pki/tls/openssl.cnf
+/System/Library /System/Cryptexes /System/Volumes/Preboot/Cryptexes /Library/Apple /Library/Frameworks
+/Library/Developer /Applications/Xcode.app /private/var/select /private/var/db/timezone /private/var/db/dyld
+"""
+# Name lookup, and the machine's package mirrors.
+_FOR_NETWORK = """
+/etc/resolv.conf /etc/host.conf /etc/gai.conf /etc/pip.conf /etc/xdg/pip /etc/uv /etc/npmrc
+"""
+_MAX_LINKS = 40
+
+
+@dataclass(frozen=True)
+class View:
+    """Real paths, none inside another of its list, and the symbolic links by which they were named."""
+
+    readable: list[str]
+    writable: list[str]
+    links: dict[str, str]
+
+
+def view_of(policy: Policy) -> View:
+    system, system_links = _system(policy.network, private_folders())
+    links = dict(system_links)
+    writable = _outermost(_resolve(policy.writable, links))
+    readable = _outermost([*system, *_resolve(policy.readable, links)])
+    return View(
+        readable=[path for path in readable if not _within(path, writable)],
+        writable=writable,
+        links={path: target for path, target in links.items() if not _within(path, readable + writable)},
+    )
+
+
+def private_folders() -> tuple[Path, ...]:
+    """No folder that holds one of these is opened up unless a caller names it."""
+    return Path.home().resolve(), hermes_home().resolve()
+
+
+@cache
+def _system(network: bool, private: tuple[Path, ...]) -> tuple[list[str], dict[str, str]]:
+    patterns = (_SYSTEM + (_FOR_NETWORK if network else "")).split()
+    links: dict[str, str] = {}
+    found = _resolve((Path(name) for pattern in patterns for name in glob.glob(pattern)), links)  # noqa: PTH207
+    return [str(part) for path in found for part in _around(Path(path), private)], links
+
+
+def _around(path: Path, private: tuple[Path, ...]) -> Iterator[Path]:
+    """All of `path` but the private folders: containers often keep a home under /usr."""
+    if not any(folder.is_relative_to(path) for folder in private):
+        yield path
+    elif path not in private:
+        for child in path.iterdir():
+            if not child.is_symlink():
+                yield from _around(child, private)
+
+
+def _resolve(paths: Iterable[Path], links: dict[str, str]) -> list[str]:
+    """The real paths of those that exist. The links on the way are added to `links`."""
+    real = []
+    for path in paths:
+        if os.path.exists(path):  # noqa: PTH110 - unlike Path.exists, never raises
+            links.update((str(link), str(link.readlink())) for link in links_to(path.absolute()))
+            real.append(os.path.realpath(path))
+    return real
+
+
+def links_to(path: Path, depth: int = 0) -> Iterator[Path]:
+    """Every symbolic link that is followed on the way to an absolute path."""
+    for step in (*reversed(path.parents), path):
+        if depth < _MAX_LINKS and step.is_symlink():
+            link = step.parent.resolve() / step.name
+            yield link
+            yield from links_to(link.parent / link.readlink(), depth + 1)
+
+
+def _outermost(paths: list[str]) -> list[str]:
+    kept: list[str] = []
+    for path in sorted(paths):
+        if not _within(path, kept):
+            kept.append(path)
+    return kept
+
+
+def _within(path: str, folders: list[str]) -> bool:
+    return any(f"{path}/".startswith(folder.rstrip("/") + "/") for folder in folders)
