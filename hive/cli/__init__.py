@@ -1,7 +1,39 @@
 """The `hive` command."""
 
+import json
+import os
+import sys
+
+from hive.i18n import set_language, tr
+from hive.settings.paths import settings_file
+from hive.settings.skill import refresh_skill
+
 
 def main() -> None:
+    # Help texts are translated as their modules load, so the language comes first.
+    set_language(chosen_language())
+    try:
+        if kept := refresh_skill():
+            print(
+                "hive: " + tr("The skill was updated. Your edits are in {path}", path=kept), file=sys.stderr
+            )
+    except OSError:
+        pass  # `hive doctor` reports a skill that is out of date
+
     from hive.cli.root import cli
 
     cli(prog_name="hive")
+
+
+def chosen_language() -> str:
+    """HIVE_LANG, else hive.json's. Reads the one field by hand, as the full loader would slow `--help`."""
+    chosen = os.environ.get("HIVE_LANG", "").strip().lower()[:2]
+    if chosen in ("en", "zh"):
+        return chosen
+    try:
+        value = json.loads(settings_file().read_bytes())
+        for key in ("language", "default"):
+            value = {name.strip().lower(): inner for name, inner in value.items()}[key]
+        return "zh" if value.strip().lower() == "zh" else "en"
+    except (OSError, ValueError, KeyError, AttributeError, RecursionError):
+        return "en"

@@ -6,12 +6,35 @@ from pathlib import Path
 _PACKAGE = Path(__file__).resolve().parent.parent
 
 
-def hermes_home() -> Path:
+def hermes_root() -> Path:
     return Path(os.environ.get("HERMES_HOME") or "~/.hermes").expanduser().absolute()
+
+
+def hermes_home() -> Path:
+    """The home that Hermes itself would use: its root, or the profile that `active_profile` names."""
+    root = hermes_root()
+    if root.parent.name == "profiles":
+        return root
+    try:
+        name = (root / "active_profile").read_text(encoding="utf-8-sig").strip().lower()
+    except (OSError, ValueError):
+        return root
+    profile = root / "profiles" / name
+    is_name = name != "default" and name.replace("-", "").replace("_", "").isalnum()
+    return profile if is_name and os.path.isdir(profile) else root  # noqa: PTH112 (never raises)
 
 
 def hive_home() -> Path:
     return hermes_home() / "hive"
+
+
+def settings_file() -> Path:
+    return hive_home() / "hive.json"
+
+
+def skill_dir() -> Path:
+    """Where Hermes finds the skill that teaches it to use HIVE."""
+    return hermes_home() / "skills" / "hive"
 
 
 def workspaces_dir() -> Path:

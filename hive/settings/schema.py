@@ -15,7 +15,7 @@ class Section(Struct, frozen=True, kw_only=True):
     pass
 
 
-class Orchestrator(Section):
+class Orchestrator(Section, frozen=True):
     parallel_workers: Annotated[int, Meta(ge=1, le=64)] = 3
     max_children: Annotated[int, Meta(ge=1, le=1000)] = 250
     max_retries: Count = 3
@@ -27,12 +27,12 @@ class Orchestrator(Section):
     max_disputes: Count = 2
 
 
-class Budget(Section):
+class Budget(Section, frozen=True):
     tokens: Positive = 2_000_000
     usd: Annotated[float, Meta(gt=0)] | None = None
 
 
-class ModelChoice(Section):
+class ModelChoice(Section, frozen=True):
     """What one source (a flag, a profile, hive.json) says about the model. None means unsaid."""
 
     provider: str | None = None
@@ -46,22 +46,50 @@ class ModelChoice(Section):
     max_tokens: Positive | None = None
 
 
-class Requests(Section):
+PROVIDERS = {
+    "deepseek": ModelChoice(
+        model="deepseek-v4-pro",
+        base_url="https://api.deepseek.com",
+        api_key_env="DEEPSEEK_API_KEY",
+        wire="chat",
+    ),
+    "openai": ModelChoice(
+        model="gpt-6.1-terra",
+        base_url="https://api.openai.com/v1",
+        api_key_env="OPENAI_API_KEY",
+        wire="responses",
+    ),
+    "anthropic": ModelChoice(
+        model="claude-sonnet-5-6",
+        base_url="https://api.anthropic.com",
+        api_key_env="ANTHROPIC_API_KEY",
+        wire="messages",
+    ),
+    "openrouter": ModelChoice(
+        model="deepseek/deepseek-v4-pro",
+        base_url="https://openrouter.ai/api/v1",
+        api_key_env="OPENROUTER_API_KEY",
+        wire="chat",
+    ),
+}
+
+
+class Requests(Section, frozen=True):
     deadline_seconds: Seconds = 900
     local_deadline_seconds: Seconds = 3600
     max_tries: Positive = 6
 
 
-class Embedded(Section):
+class Embedded(Section, frozen=True):
     model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 
-class Coder(Section):
+class Coder(Section, frozen=True):
     engine: str = "auto"
     deadline_seconds: Seconds = 1200
 
 
-class Sandbox(Section):
+class Sandbox(Section, frozen=True):
     backend: Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"] = "auto"
     test_seconds: Seconds = 120
     install_seconds: Seconds = 600
@@ -70,7 +98,7 @@ class Sandbox(Section):
     readable: tuple[str, ...] = ()
 
 
-class Tools(Section):
+class Tools(Section, frozen=True):
     file_max_read_bytes: Positive = 10_000_000
     file_max_write_bytes: Positive = 10_000_000
     shell_allow_dev_commands: bool = True
@@ -78,39 +106,39 @@ class Tools(Section):
     web_allow_private: bool = False
 
 
-class Memory(Section):
+class Memory(Section, frozen=True):
     enabled: bool = True
     backend: Literal["auto", "chroma", "tfidf"] = "auto"
     embedding_model: str = "sentence-transformers/all-MiniLM-L6-v2"
     top_k: Count = 3
 
 
-class Language(Section):
+class Language(Section, frozen=True):
     default: Literal["en", "zh"] = "en"
 
 
-class Skills(Section):
+class Skills(Section, frozen=True):
     auto_approve: bool = False
     merge_threshold: Share = 0.85
 
 
-class Entropy(Section):
+class Entropy(Section, frozen=True):
     workspace_ttl_days: Count = 14
     environment_ttl_days: Count = 30
     skill_dormant_days: Count = 90
 
 
-class Daemon(Section):
+class Daemon(Section, frozen=True):
     max_concurrency: Positive = 4
     agent_concurrency: Positive = 3
     cycle_seconds: Seconds = 10
 
 
-class Settings(Section):
+class Settings(Section, frozen=True):
     orchestrator: Orchestrator = field(default_factory=Orchestrator)
     budget: Budget = field(default_factory=Budget)
     model: ModelChoice = field(default_factory=ModelChoice)
-    provider_defaults: dict[str, ModelChoice] = field(default_factory=dict)
+    provider_defaults: dict[str, ModelChoice] = field(default_factory=PROVIDERS.copy)
     agent_overrides: dict[str, ModelChoice] = field(default_factory=dict)
     requests: Requests = field(default_factory=Requests)
     embedded: Embedded = field(default_factory=Embedded)

@@ -1,0 +1,73 @@
+"""The keys that HIVE can see, so that none of them reaches a record, a prompt or the screen."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from hive.errors import UsageError
+from hive.settings.hermes import Hermes
+from hive.settings.paths import hermes_home, hermes_root
+from hive.settings.schema import Settings
+
+REDACTED = "[redacted]"
+MIN_LENGTH = 8
+
+_SECRET_NAME = re.compile(
+    r"(?:^|[_-])(?:api_?key|key|token|secret|pg_?password|password|passwd|pass|credentials?|authorization|pat)"
+    r"(?:$|[_-](?!(?:env|file|path|dir|name|url|id|limit|type)$|\d+$))|api_?key_\d+$",
+    re.IGNORECASE,
+)
+_URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
+# Redacting a path, a number, a placeholder or a plain word would damage ordinary text and code.
+_HARMLESS = re.compile(
+    r"[/~]\S*/\S*|[\d.]{,15}|\$\{?\w+\}?|[A-Z]?[a-z]{,15}|no-key-required|not-needed|lm-studio"
+)
+
+
+def known_secrets(settings: Settings) -> frozenset[str]:
+    """Credentials in the environment, in Hermes's .env and config.yaml, and in hive.json's records."""
+    choices = (settings.model, *settings.provider_defaults.values(), *settings.agent_overrides.values())
+    key_variables = {choice.api_key_env for choice in choices}
+    variables = list(os.environ.items())
+    written = [*_pairs(settings.mcp_servers, set()), *_pairs(settings.engines, set())]
+    for home in {hermes_root(), hermes_home()}:
+        hermes = Hermes(home)
+        with suppress(UsageError):
+            variables += hermes.env.items()
+        with suppress(UsageError):
+            written += _pairs(hermes.config, set())
+    for name, value in written:
+        if name in ("key_env", "api_key_env"):
+            key_variables.add(value)
+        elif _SECRET_NAME.search(name):
+            key_variables.update(re.findall(r"\$\{(\w+)\}", value))
+
+    found = set()
+    for name, value in (*variables, *written):
+        found.update(_URL_PASSWORD.findall(value))
+        if name in key_variables or _SECRET_NAME.search(name):
+            found.add(value.strip().removeprefix("Bearer "))
+    return frozenset(value for value in found if len(value) >= MIN_LENGTH and not _HARMLESS.fullmatch(value))
+
+
+def redact(text: str, secrets: Iterable[str]) -> str:
+    # Longest first, in one pass: one key may hold another, and the marker must not be searched again.
+    present = sorted((secret for secret in secrets if secret and secret in text), key=len, reverse=True)
+    return re.sub("|".join(map(re.escape, present)), REDACTED, text) if present else text
+
+
+def mask(key: str) -> str:
+    """Enough of a key to tell it from another, and too little to use."""
+    return f"{key[:3]}…{key[-4:]}" if len(key) >= 20 else "****"
+
+
+def _pairs(node: object, seen: set[int], name: str = "") -> Iterator[tuple[str, str]]:
+    """Every text in a document, with the key it stands under. YAML's anchors can form cycles."""
+    if isinstance(node, str):
+        yield name, node
+    elif isinstance(node, dict | list) and id(node) not in seen:
+        seen.add(id(node))
+        children = node.items() if isinstance(node, dict) else ((name, child) for child in node)
+        for key, child in children:
+            yield from _pairs(child, seen, str(key))
