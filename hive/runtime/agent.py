@@ -2,13 +2,13 @@
 
 import asyncio
 import re
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
 
 from hive.errors import UsageError
 from hive.i18n import tr
 from hive.models.types import Message, Model, OnText, Usage
+from hive.runtime.blocking import block_on
 from hive.runtime.calls import ToolRunner
 from hive.runtime.context import RunContext
 from hive.runtime.errors import RunFailed
@@ -21,7 +21,6 @@ from hive.text import one_line
 if TYPE_CHECKING:
     from hive.runtime.output import Output
 
-T = TypeVar("T")
 Guardrail = Callable[[str, RunContext], str | Awaitable[str | None] | None]  # returns its objection, if any
 Hook = Callable[[Event, RunContext], object]
 
@@ -99,7 +98,7 @@ class Agent:
         return await Run(self, _task(task), data=data, on_text=on_text).finish()
 
     def run_sync(self, task: Task | str, *, data: Any = None, on_text: OnText | None = None) -> TaskResult:
-        return _block_on(self.run(task, data=data, on_text=on_text))
+        return block_on(self.run(task, data=data, on_text=on_text))
 
     async def run_once(self, message: str, context: str | None = None, max_tool_rounds: int = 5) -> str:
         """The answer to one message, or RunFailed. `context` is background for the model to read first."""
@@ -110,7 +109,7 @@ class Agent:
         return result.output
 
     def run_once_sync(self, message: str, context: str | None = None, max_tool_rounds: int = 5) -> str:
-        return _block_on(self.run_once(message, context, max_tool_rounds))
+        return block_on(self.run_once(message, context, max_tool_rounds))
 
     async def stream(self, task: Task | str, *, data: Any = None) -> AsyncGenerator[Event, None]:
         """Yield a run's events, the last being RunFinished. Closing the stream cancels the run."""
@@ -179,18 +178,3 @@ def _output(kind: Any) -> "Output":
     from hive.runtime.output import Output
 
     return Output(kind)
-
-
-def _block_on(work: Coroutine[Any, Any, T]) -> T:
-    if not _inside_a_loop():
-        return asyncio.run(work)
-    with ThreadPoolExecutor(1) as thread:  # as in a notebook
-        return thread.submit(asyncio.run, work).result()
-
-
-def _inside_a_loop() -> bool:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True

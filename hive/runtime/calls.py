@@ -17,7 +17,7 @@ CUT_OFF = "Your reply was cut off at the length limit, so this call was not run.
 
 
 def prepare(call: ToolCall, tools: Mapping[str, Tool], limit: int) -> RunCall:
-    """Check a call without running it, or raise InvalidCall. Its result will hold about `limit` characters."""
+    """Check a call without running it, or raise InvalidCall. `limit` bounds its result."""
     if call.name not in tools:
         raise InvalidCall(f"There is no tool named {call.name[:80]!r}. Tools: {', '.join(tools) or 'none'}.")
     try:

@@ -10,7 +10,7 @@ from hive.runtime import calls, events
 from hive.runtime.context import RunContext, current_run
 from hive.runtime.errors import InvalidCall
 from hive.runtime.tasks import Task, TaskResult, TaskStatus
-from hive.runtime.window import estimate_tokens, fit
+from hive.runtime.window import fit
 
 if TYPE_CHECKING:
     from hive.runtime.agent import Agent, Guardrail, Hook
@@ -86,16 +86,16 @@ class Run:
     async def _ask(self) -> None:
         agent = self.agent
         tools = tuple(item.to_schema() for item in agent.get_tools())
-        window = agent.model.capabilities().context_tokens
         # Many servers stop calling tools once a reply is constrained, and constrain only to an object.
         schema = self.output.schema if self.output and not tools else {}
         request = Request(
-            messages=fit(self.messages, window - min(agent.max_tokens, window // 2) - estimate_tokens(tools)),
+            messages=tuple(self.messages),
             tools=tools,
             schema=schema if schema.get("type") == "object" else None,
             max_tokens=agent.max_tokens,
             temperature=agent.temperature,
         )
+        request = fit(request, agent.model.capabilities().context_tokens)
         await self._emit(events.ModelAsked(request))
         self.reply = await agent.model.generate(request, self.on_text)
         self.steps += 1

@@ -52,7 +52,7 @@ class Signature:
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 raise UsageError(
                     tr(
-                        "{function} cannot be a tool: a model passes arguments by name, so replace {parameter}.",
+                        "Tools take arguments by name. Replace {parameter} in {function}.",
                         function=function.__name__,
                         parameter=parameter,
                     )

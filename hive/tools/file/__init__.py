@@ -1,0 +1,5 @@
+"""Files in a workspace."""
+
+from hive.tools.file.toolkit import FileToolkit
+
+__all__ = ["FileToolkit"]

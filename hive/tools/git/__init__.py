@@ -1,0 +1,5 @@
+"""Git in a workspace."""
+
+from hive.tools.git.toolkit import GitToolkit
+
+__all__ = ["GitToolkit"]

@@ -1,0 +1,5 @@
+"""Pages and searches on the public web."""
+
+from hive.tools.web.toolkit import WebToolkit
+
+__all__ = ["WebToolkit"]
