@@ -26,7 +26,7 @@ def clean_relative(path: str) -> str:
     if any(unicodedata.category(character) in _UNPRINTABLE for character in path):
         raise UnsafePath(f"The path {path!r} holds a control character. Use printable characters only.")
     names = _names(path)
-    if not names:
+    if not "".join(names).strip():
         raise UnsafePath("The path names no file. Give one relative to the project, such as src/app.py.")
     if path.startswith(("/", "\\")) or names[0].startswith("~") or _DRIVE.match(names[0]):
         raise UnsafePath(f"The path {path!r} is not relative. Give it from the project's folder: src/app.py.")

@@ -108,8 +108,7 @@ def supervise(
     if child.interrupted:
         raise Interrupted(tr("Interrupted while a command was running."))
     if child.complaint:
-        reason = child.complaint.decode(errors="replace")
-        raise Stopped(tr("The sandbox could not start: {reason}. Run `hive doctor`.", reason=reason))
+        raise cannot_start(child.complaint.decode(errors="replace"))
     code = child.process.returncode
     return Finished(
         code=KILLED if timed_out or excess else code if code >= 0 else 128 - code,
@@ -119,6 +118,10 @@ def supervise(
         truncated=bool(child.stdout.dropped or child.stderr.dropped),
         seconds=time.monotonic() - started,
     )
+
+
+def cannot_start(reason: str) -> Stopped:
+    return Stopped(tr("The sandbox could not start: {reason}. Run `hive doctor`.", reason=reason))
 
 
 class _Capture:

@@ -48,16 +48,20 @@ class Sandbox:
             return Finished(126, "", problem + "\n")
         folder = os.path.realpath(cwd)
         job = {"argv": words, "cwd": folder, "env": {**env, "PWD": folder}}
-        return supervise(
+        finished = supervise(
             self._confine(job, policy),
             stdin=stdin,
             seconds=policy.seconds,
             memory_mb=policy.memory_mb,
             output_bytes=policy.output_bytes,
         )
+        return self._unwrap(finished)
 
     def _confine(self, job: Job, policy: Policy) -> Job:
         return job
+
+    def _unwrap(self, finished: Finished) -> Finished:
+        return finished
 
 
 def _unfit(argv: list[str], cwd: Path, env: Mapping[str, str]) -> str:

@@ -2,10 +2,17 @@
 
 import os
 import subprocess
+from dataclasses import replace
 
 from hive.i18n import tr
+from hive.workspace.processes import Finished, cannot_start
 from hive.workspace.sandbox.base import Job, Policy, Sandbox
 from hive.workspace.sandbox.view import view_of
+
+# bwrap exits 1 for its own failures and for a missing program, as a failing test does. This shell tells
+# the three apart: it marks that the sandbox stands, and exits 127 when it finds no program.
+_MARK = "\x06"
+_ENTRY = f'printf {_MARK} >&2; exec "$@"'
 
 
 class Bubblewrap(Sandbox):
@@ -37,6 +44,10 @@ class Bubblewrap(Sandbox):
         # bwrap starts unconfined, so variables such as LD_PRELOAD must not apply to it.
         for name, value in job["env"].items():
             options += ["--setenv", name, value]
-        # The shell is there to tell a missing program (127) from a failing one.
-        argv = [self._program, "--args", "3", "--", "/bin/sh", "-c", 'exec "$@"', "sh", *job["argv"]]
+        argv = [self._program, "--args", "3", "--", "/bin/sh", "-c", _ENTRY, "sh", *job["argv"]]
         return {"argv": argv, "cwd": "/", "env": {}, "options": os.fsencode("\0".join(options) + "\0")}
+
+    def _unwrap(self, finished: Finished) -> Finished:
+        if finished.code == 1 and finished.stderr.startswith("bwrap:"):
+            raise cannot_start(finished.stderr.strip())
+        return replace(finished, stderr=finished.stderr.replace(_MARK, "", 1))

@@ -78,13 +78,22 @@ def start(job: "dict[str, Any]", lifeline: int) -> "NoReturn":
     if sys.platform == "linux":
         # Unlike RLIMIT_AS, this ignores the address space that V8, Go and the JVM merely reserve.
         limit(resource.RLIMIT_DATA, job["memory_mb"] << 20)
-    try:
-        os.chdir(job["cwd"])
-        os.execvpe(job["argv"][0], job["argv"], job["env"])
-    except OSError as error:
-        missing = isinstance(error, FileNotFoundError)
-        os.write(2, os.fsencode(f"{job['argv'][0]}: {'not found' if missing else error.strerror}\n"))
-        os._exit(127 if missing else 126)
+    os.chdir(job["cwd"])
+    execute(job["argv"], job["env"])
+
+
+def execute(argv: list[str], env: dict[str, str]) -> "NoReturn":
+    """Like os.execvpe, which imports a module on the way: by now, Python's own files may be out of reach."""
+    folders = [""] if "/" in argv[0] else env.get("PATH", os.defpath).split(":")
+    code, reason = 127, "not found"
+    for program in (os.path.join(folder, argv[0]) for folder in folders):  # noqa: PTH118
+        try:
+            os.execve(program, argv, env)
+        except OSError as error:
+            if not isinstance(error, FileNotFoundError) and os.path.lexists(program):
+                code, reason = 126, str(error.strerror)
+    os.write(2, os.fsencode(f"{argv[0]}: {reason}\n"))
+    os._exit(code)
 
 
 def limit(kind: int, amount: int) -> None:

@@ -42,8 +42,7 @@ def _needs(program: str, depth: int) -> Iterator[Path]:
         yield file
         yield from _installation(file.parent)
     if real.name == "rustup" or real.with_name("rustup").exists():
-        rustup = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup")
-        yield from (rustup / "toolchains", rustup / "settings.toml")
+        yield Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup")
     for interpreter in _interpreters(real):
         yield from _needs(interpreter, depth + 1)
 
