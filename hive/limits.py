@@ -1,0 +1,9 @@
+"""Fixed limits on input. Each is set well above what real projects bring."""
+
+IDEA_CHARACTERS = 200_000
+REPLY_CHARACTERS = 2_000_000
+FILE_BYTES = 10_000_000
+CHANGED_FILES = 2_000
+JSON_NESTING = 64
+REQUIREMENTS = 500
+EXAMPLES = 500

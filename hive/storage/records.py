@@ -1,0 +1,165 @@
+"""What a build stores. Every file carries `format`, and later releases keep reading it."""
+
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import msgspec
+from msgspec import Struct, field
+
+from hive.errors import HiveError
+from hive.i18n import tr
+
+FORMAT = 1
+T = TypeVar("T")
+
+# A path's new git entry ("mode sha"), or None where it is deleted.
+Changes = dict[str, str | None]
+
+
+class Record(Struct, kw_only=True):
+    format: int = FORMAT
+
+
+class Brief(Record, kw_only=True):
+    name: str
+    summary: str
+    requirements: list[str]
+    questions: list[str] = []
+    assumptions: list[str] = []
+    examples: list[str] = []
+    kind: Literal["", "library", "cli", "web", "refactor"] = ""
+    stack: str = ""
+    changing: list[str] = []  # existing tests that the request makes obsolete
+    version: int = 1
+    confirmed_by: Literal["", "user", "--yes", "--brief"] = ""
+
+
+class BuildRequest(Record, kw_only=True):
+    build: str
+    created: float
+    idea: str
+    existing: str = ""  # the repository given with --in
+    brief: Brief | None = None
+
+
+class Launch(Struct, frozen=True):
+    command: str
+    url: str = ""  # set for a server: the page to request
+
+
+class PlannedTask(Record, kw_only=True):
+    key: str  # unique in the build, whereas a later plan may use an id again
+    id: str
+    plan: int = 1
+    version: int = 1
+    title: str
+    role: str = "coder"
+    files: list[str] = []
+    tests: str = ""
+    depends_on: list[str] = []
+    requirements: list[int] = []
+    interface: str = ""
+    packages: list[str] = []
+    read: list[str] = []
+
+
+class Ruling(Struct, frozen=True):
+    test: str
+    ruling: Literal["stands", "rewrite", "strike"]
+    reason: str = ""
+
+
+class Suite(Struct):
+    """A task's tests."""
+
+    path: str
+    text: str
+    proving: list[str]  # those that assert something, and failed before the code existed
+    rulings: list[Ruling] = []
+
+
+class Failure(Struct):
+    gate: str
+    summary: str
+    detail: str = ""
+    disputable: list[str] = []  # set only when nothing but the task's own tester's tests is red
+
+
+class GateResult(Struct):
+    failure: Failure | None = None
+    passed: list[str] = []
+    failed: list[str] = []
+    checks: dict[str, bool] = {}  # the user's, by label
+    tests_passed: int = 0  # in the whole run
+    launched: str = ""
+
+
+class Issue(Struct, frozen=True):
+    message: str = ""
+    file: str = ""
+    requirement: int | None = None
+
+
+class Opinion(Struct):
+    verdict: Literal["pass", "minor", "fatal"]
+    issues: list[Issue] = []
+
+
+class AttemptResult(Record, kw_only=True):
+    task: str
+    attempt: int
+    base: str  # the tree that the task started from
+    tree: str
+    changes: Changes = {}
+    packages: dict[str, str | None] = {}  # dependencies declared, or dropped
+    suite: Suite | None = None
+    engine: str = ""
+    gates: GateResult = field(default_factory=GateResult)
+    opinion: Opinion | None = None
+    rulings: list[Ruling] = []
+
+
+class Review(Record, kw_only=True):
+    """What code made of an attempt's gates and the Reviewer's opinion."""
+
+    task: str
+    attempt: int
+    verdict: Literal["pass", "minor", "fatal"]
+    basis: Literal["gates", "reviewer", "default", "override", "dispute", "objection", "merge"]
+    reason: str
+    feedback: str = ""
+
+
+class Evidence(Struct):
+    requirement: int
+    text: str
+    status: Literal["verified", "unverified", "kept"]
+    tests: list[str] = []
+    note: str = ""
+
+
+class Verification(Record, kw_only=True):
+    version: int
+    tree: str
+    gates: GateResult
+    evidence: list[Evidence]
+    proving_checks: list[str] = []  # the user's checks that failed at the start and pass now
+    run: list[str] = []
+    test: list[str] = []
+
+
+class DamagedRecord(HiveError):
+    pass
+
+
+def read_record(path: Path, kind: type[T]) -> T:
+    try:
+        data = path.read_bytes()
+        stored_format = msgspec.json.decode(data, type=Record).format
+        if stored_format <= FORMAT:
+            return msgspec.json.decode(data, type=kind)
+    except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise DamagedRecord(
+            tr("{path} is missing or damaged ({error}). Restore it from a backup.", path=path, error=error)
+        ) from error
+    raise HiveError(tr("{path} was written by a newer HIVE. Run `hive upgrade`.", path=path))

@@ -1,0 +1,192 @@
+"""Installing a project's dependencies and running its commands, always in the sandbox."""
+
+import hashlib
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from string import Template
+
+from filelock import FileLock
+
+from hive.errors import Stopped
+from hive.i18n import tr
+from hive.settings.paths import cache_dir
+from hive.settings.schema import Settings
+from hive.storage.files import remove_tree, write_atomic
+from hive.text import clip
+from hive.workspace.manifests import BadManifest, python_requirements, python_scripts
+from hive.workspace.processes import Finished
+from hive.workspace.registries import is_outage, registry_access
+from hive.workspace.sandbox import Policy, Sandbox, toolchain_paths
+from hive.workspace.stacks import Stack
+from hive.workspace.trees import Tree
+
+_PYTHON = str(Path(getattr(sys, "_base_executable", sys.executable)).resolve())
+_INHERITED = ("PATH", "LANG", "LC_ALL", "TZ")
+_SCRIPT = """#!/bin/sh
+exec python -c 'import sys, {module}; sys.argv[0] = "{name}"; sys.exit({module}.{function}())' "$@"
+"""
+
+
+class InstallError(Exception):
+    """The project, as it stands, cannot be installed. The message is the installer's."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """A checked-out tree with its dependencies, where commands can run."""
+
+    folder: Path
+    scratch: Path
+    installed: Path
+    env: dict[str, str]
+    policy: Policy
+    sandbox: Sandbox
+
+    def run(self, command: str, **variables: str) -> Finished:
+        env = {**self.env, **variables}
+        return self.sandbox.run(["/bin/sh", "-c", command], cwd=self.folder, env=env, policy=self.policy)
+
+    def tidy(self, output: str) -> str:
+        """Output without this run's paths and addresses, so that equal failures read the same."""
+        for path, name in ((f"{self.folder}/", ""), (self.folder, "."), (self.scratch, "$TMPDIR")):
+            output = output.replace(str(path), name)
+        return re.sub(r"\b0x[0-9a-f]{8,}\b", "0x…", output.replace(str(self.installed), "$ENV"))
+
+
+@dataclass(frozen=True)
+class Lab:
+    """Makes sites for one stack."""
+
+    stack: Stack
+    sandbox: Sandbox
+    settings: Settings
+    folder: Path
+    existing: bool = False
+
+    def require_toolchain(self) -> None:
+        if missing := [program for program in self.stack.requires if not shutil.which(program)]:
+            raise Stopped(
+                tr(
+                    "The {stack} stack needs {programs} on PATH. Install it, then run `hive resume`.",
+                    stack=self.stack.name,
+                    programs=", ".join(missing),
+                )
+            )
+
+    @contextmanager
+    def site(self, tree: Tree, *, fresh: bool = False, package: bool = False) -> Iterator[Site]:
+        """A new copy of the tree. A `fresh` one shares no installed package with any other."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        root = Path(tempfile.mkdtemp(dir=self.folder, prefix="")).resolve()
+        try:
+            (root / "scratch/bin").mkdir(parents=True)
+            installed = root / "installed/env" if fresh else self._cached(tree, root)
+            site = self._describe(root, installed, from_source=not package)
+            if fresh:
+                self._install(site, tree, self.stack.install)
+            if package:
+                self._install(site, tree, self.stack.package)
+            self.lay_out(site, tree, scripts=not package)
+            yield site
+        finally:
+            remove_tree(root)
+
+    def lay_out(self, site: Site, tree: Tree, *, scripts: bool = True) -> None:
+        """Put the site's folder back to exactly this tree."""
+        tree.checkout(site.folder)
+        for name, target in self.stack.links.items():
+            if name not in tree:
+                (site.folder / name).symlink_to(Template(target).safe_substitute(site.env))
+        if scripts and "pyproject.toml" in self.stack.manifests:
+            # An uninstalled project's commands, which the user's examples may call.
+            remove_tree(site.scratch / "bin")
+            for name, target in python_scripts(tree).items():
+                module, function = target.split(":")
+                script = _SCRIPT.format(name=name, module=module, function=function)
+                write_atomic(site.scratch / "bin" / name, script, point="script", mode=0o777)
+
+    def _cached(self, tree: Tree, root: Path) -> Path:
+        """The environment for this tree's dependencies, installed at most once for all builds."""
+        by_content = self.existing or "pyproject.toml" not in self.stack.manifests
+        manifests = [tree.entries.get(path) for path in self.stack.manifests] if by_content else []
+        identity = (self.stack.install, self._requirements(tree), manifests, _PYTHON, sys.version)
+        home = cache_dir().resolve() / "environments" / hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
+        home.mkdir(parents=True, exist_ok=True)
+        with FileLock(home / "lock"):
+            if not (home / "ready").exists():
+                remove_tree(home / "installed")
+                site = self._describe(root, home / "installed/env", from_source=False)
+                self._install(site, tree, self.stack.install, CACHED="1")
+                os.sync()  # "ready" must not outlive the files in a power cut
+                write_atomic(home / "ready", "", point="environment")
+            os.utime(home)
+        return home / "installed/env"
+
+    def _requirements(self, tree: Tree) -> str:
+        try:
+            return "\n".join(python_requirements(tree)) if "pyproject.toml" in self.stack.manifests else ""
+        except (BadManifest, AttributeError, TypeError, ValueError) as error:
+            raise InstallError(str(error)) from error
+
+    def _describe(self, root: Path, installed: Path, *, from_source: bool) -> Site:
+        from uv import find_uv_bin
+
+        folder, scratch, limits = root / "tree", root / "scratch", self.settings.sandbox
+        env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        env |= {"HOME": str(scratch), "TMPDIR": str(scratch), "TREE": str(folder), "PWD": str(folder)}
+        env |= {"ENV": str(installed), "DOWNLOADS": str(cache_dir().resolve() / "downloads")}
+        env |= {"PYTHON": _PYTHON, "UV": find_uv_bin(), "CI": "true", "NO_COLOR": "1", "PYTHONUTF8": "1"}
+        additions = {**self.stack.environment, **(self.stack.source_environment if from_source else {})}
+        known = {"USER_HOME": str(Path.home()), **env}
+        env |= {name: Template(value).safe_substitute(known) for name, value in additions.items()}
+        env["PATH"] = os.pathsep.join([str(scratch / "bin"), env.get("PATH", ""), os.defpath])
+        programs = toolchain_paths(_PYTHON, *self.stack.requires)
+        readable = (installed.parent, *programs, *(Path(path).expanduser() for path in limits.readable))
+        policy = Policy(
+            writable=(folder, scratch),
+            readable=readable,
+            seconds=limits.test_seconds,
+            memory_mb=limits.memory_mb,
+            output_bytes=limits.output_bytes,
+        )
+        return Site(folder, scratch, installed, env, policy, self.sandbox)
+
+    def _install(self, site: Site, tree: Tree, command: str, **variables: str) -> None:
+        """The only step with the network."""
+        downloads = Path(site.env["DOWNLOADS"])
+        for folder in (downloads, site.installed.parent):
+            folder.mkdir(parents=True, exist_ok=True)
+        if not command:
+            return
+        tree.checkout(site.folder)
+        requirements = site.scratch / "requirements.txt"
+        write_atomic(requirements, self._requirements(tree), point="script")
+        access, files = registry_access()
+        policy = replace(
+            site.policy,
+            writable=(*site.policy.writable, site.installed.parent, downloads),
+            readable=(*site.policy.readable[1:], Path(site.env["UV"]), *files),
+            network=True,
+            seconds=self.settings.sandbox.install_seconds,
+        )
+        variables |= {"REQUIREMENTS": str(requirements), "EXISTING": "1" if self.existing else ""}
+        done = replace(site, policy=policy).run(command, **access, **variables)
+        output = clip(site.tidy(done.output).strip(), 3000)
+        if "No space left on device" in output and not done.ok:
+            raise Stopped(tr("The disk is full. Free some space, then run `hive resume`."))
+        if done.timed_out or (not done.ok and is_outage(output)):
+            raise Stopped(
+                tr(
+                    "The package registry did not answer. Check the network, then run `hive resume`.\n{output}",
+                    output=output,
+                )
+            )
+        if not done.ok:
+            raise InstallError(output)

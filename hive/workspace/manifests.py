@@ -1,0 +1,211 @@
+"""Dependencies in manifests. Any task may declare one; code merges the declarations."""
+
+import ast
+import json
+import re
+import tomllib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from hive.workspace.trees import Tree
+
+Packages = Mapping[str, str | None]  # name -> requirement, or None to drop it
+
+_PYPROJECT = """\
+[build-system]
+requires = ["hatchling"]
+build-backend = "hatchling.build"
+
+[project]
+name = {name}
+version = "0.1.0"
+description = {summary}
+dependencies = []
+
+[tool.hatch.build.targets.wheel]
+include = ["*"]
+exclude = ["/tests", "/docs", "/.*", "/*.md", "/*.toml", "/requirements*.txt"]
+sources = ["src"]
+
+[tool.pytest.ini_options]
+pythonpath = [".", "src"]
+"""
+_TEST_GROUPS = ("test", "tests", "testing")
+_TEST_REQUIREMENTS = re.compile(r"(requirements[-_/]tests?|tests?[-_/]requirements)\.txt")
+_DEV_REQUIREMENTS = re.compile(r"(requirements[-_/]dev|dev[-_]requirements)\.txt")
+_NPM_PACKAGE = re.compile(r"((?:@[a-z0-9][\w.-]*/)?[a-z0-9][\w.-]*)(?:@([\w.^~<>=*| -]+))?")
+
+
+class BadManifest(ValueError):
+    """The message is for the model that wrote it."""
+
+
+@dataclass(frozen=True)
+class ManifestFormat:
+    """Reads and edits the dependencies in one kind of manifest file."""
+
+    name_of: Callable[[str], str]
+    split: Callable[[str], tuple[list[str], Any]]  # text -> its dependencies, and all else it says
+    merge: Callable[[str, Packages], str]
+    new: Callable[[str, str], str] | None = None
+
+    def declared(self, text: str) -> dict[str, str]:
+        return {self.name_of(entry): entry for entry in self.split(text)[0]}
+
+
+def _python_name(entry: str) -> str:
+    try:
+        requirement = Requirement(entry)
+    except InvalidRequirement as error:
+        raise BadManifest(f"{entry!r} is not a package name with an optional version.") from error
+    if requirement.url:
+        raise BadManifest(f"{entry!r} is a URL. Name a published package instead.")
+    return canonicalize_name(requirement.name)
+
+
+def _merged(entries: Iterable[str], packages: Packages) -> list[str]:
+    def named(entry: str) -> str:
+        return canonicalize_name(re.split(r"[^\w.-]", entry.strip(), maxsplit=1)[0])
+
+    kept = [entry for entry in entries if named(entry) not in packages or packages[named(entry)] == entry]
+    return kept + sorted(entry for entry in packages.values() if entry and entry not in kept)
+
+
+def _split_pyproject(text: str) -> tuple[list[str], Any]:
+    try:
+        document = tomllib.loads(text)
+        return [entry.strip() for entry in document.get("project", {}).pop("dependencies", [])], document
+    except (tomllib.TOMLDecodeError, AttributeError, TypeError, RecursionError) as error:
+        raise BadManifest(f"pyproject.toml is not valid: {error}") from error
+
+
+def _merge_pyproject(text: str, packages: Packages) -> str:
+    import tomlkit
+
+    document: Any = tomlkit.parse(text)
+    project = document.get("project")
+    if project is None or "dependencies" in project.get("dynamic", ()):
+        return text
+    before = list(project.get("dependencies", ()))
+    if (after := _merged(before, packages)) != before:
+        project["dependencies"] = after
+    return tomlkit.dumps(document)
+
+
+def _split_requirements(text: str) -> tuple[list[str], Any]:
+    lines = (re.sub(r"(^|\s)#.*", "", line).strip() for line in text.splitlines())
+    return [line for line in lines if line], None
+
+
+def _merge_requirements(text: str, packages: Packages) -> str:
+    return "".join(f"{line}\n" for line in _merged(text.splitlines(), packages))
+
+
+def _npm_name(entry: str) -> str:
+    if not (found := _NPM_PACKAGE.fullmatch(entry)):
+        raise BadManifest(f"{entry!r} is not a package name with an optional @version.")
+    return found[1]
+
+
+def _split_package_json(text: str) -> tuple[list[str], Any]:
+    try:
+        document = json.loads(text)
+        return [f"{name}@{version}" for name, version in document.pop("dependencies", {}).items()], document
+    except (ValueError, AttributeError, TypeError, RecursionError) as error:
+        raise BadManifest(f"package.json is not valid: {error}") from error
+
+
+def _merge_package_json(text: str, packages: Packages) -> str:
+    document = json.loads(text)
+    before = document.get("dependencies", {})
+    after = {name: version for name, version in before.items() if name not in packages}
+    after |= {name: entry[len(name) + 1 :] or "*" for name, entry in packages.items() if entry}
+    if after == before:
+        return text
+    return json.dumps({**document, "dependencies": dict(sorted(after.items()))}, indent=2) + "\n"
+
+
+def _new_pyproject(name: str, summary: str) -> str:
+    return _PYPROJECT.format(name=json.dumps(name), summary=json.dumps(summary, ensure_ascii=False))
+
+
+FORMATS = {
+    "pyproject.toml": ManifestFormat(_python_name, _split_pyproject, _merge_pyproject, _new_pyproject),
+    "requirements.txt": ManifestFormat(_python_name, _split_requirements, _merge_requirements),
+    "package.json": ManifestFormat(_npm_name, _split_package_json, _merge_package_json),
+}
+
+
+def python_requirements(tree: Tree) -> list[str]:
+    """What a Python project needs in order to run and to be tested."""
+    entries, document = _split_pyproject(tree.text("pyproject.toml"))
+    groups = {**document.get("project", {}).get("optional-dependencies", {})}
+    groups |= document.get("dependency-groups", {})
+    for names, files in ((_TEST_GROUPS, _TEST_REQUIREMENTS), (("dev",), _DEV_REQUIREMENTS)):
+        for_tests = [entry for name in names for entry in groups.get(name, ()) if isinstance(entry, str)]
+        for path in filter(files.fullmatch, tree.entries):
+            for_tests += _split_requirements(tree.text(path))[0]
+        if for_tests:
+            break
+    entries += [*_split_requirements(tree.text("requirements.txt"))[0], *for_tests]
+    own_name = canonicalize_name(str(document.get("project", {}).get("name", "")))
+    # Options and paths are left out, and the project itself must come from the tree, never a registry.
+    named = ((re.split(r"[^\w.-]", entry, maxsplit=1)[0], entry.rstrip("\\ ")) for entry in entries)
+    return sorted({entry for name, entry in named if name[:1].isalnum() and canonicalize_name(name) != own_name})
+
+
+def python_scripts(tree: Tree) -> dict[str, str]:
+    scripts = _split_pyproject(tree.text("pyproject.toml"))[1].get("project", {}).get("scripts", {})
+    return {
+        name: target
+        for name, target in scripts.items()
+        if re.fullmatch(r"\w[\w.-]*", name) and re.fullmatch(r"[\w.]+:[\w.]+", str(target))
+    }
+
+
+def with_python_scripts(tree: Tree) -> Tree:
+    """Give each program that has a `main()` a command of its own name."""
+    declared, found = python_scripts(tree), {}
+    candidates = [path for path in tree.entries if _command_of(path)]
+    for path, text in tree.texts(candidates):
+        target = f"{module_name(path)}:main"
+        if "def main" in text and _has_main(text) and target not in declared.values():
+            found[_command_of(path)] = target
+    if not (found := {name: target for name, target in found.items() if name not in declared}):
+        return tree
+    import tomlkit
+
+    document: Any = tomlkit.parse(tree.text("pyproject.toml"))
+    if "project" not in document:
+        return tree
+    document["project"].setdefault("scripts", {}).update(found)
+    return tree.with_files({"pyproject.toml": re.sub(r'"\n\[', '"\n\n[', tomlkit.dumps(document))})
+
+
+def module_name(path: str) -> str:
+    return path.removeprefix("src/").removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+
+def _command_of(path: str) -> str:
+    parts = PurePosixPath(path.removeprefix("src/")).parts
+    name = parts[0].removesuffix(".py")
+    is_program = parts[1:] in ((), ("cli.py",), ("__main__.py",), ("main.py",)) and path.endswith(".py")
+    return name if is_program and name.isidentifier() and not name.startswith(("test", "setup", "_")) else ""
+
+
+def _has_main(source: str) -> bool:
+    try:
+        body = ast.parse(source).body
+    except (SyntaxError, ValueError, RecursionError):
+        return False
+    return any(
+        isinstance(node, ast.FunctionDef)
+        and node.name == "main"
+        and (node.decorator_list or len(node.args.args) == len(node.args.defaults))
+        for node in body
+    )

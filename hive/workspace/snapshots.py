@@ -1,0 +1,74 @@
+"""Reading a folder that untrusted code has worked in back into a tree."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+from pathspec import GitIgnoreSpec
+
+from hive import limits
+from hive.storage.records import Changes
+from hive.workspace.paths import UnsafePath, clean_relative, inside
+from hive.workspace.trees import EXECUTABLE, FILE, LINK, SUBMODULE, Tree
+
+
+def snapshot(
+    folder: Path, base: Tree, generated: Sequence[str], planned: Collection[str] = ()
+) -> tuple[Tree, list[str]]:
+    """The folder as a tree, and the reasons why any change was left out of it.
+
+    Generated and ignored files are passed over, unless they are tracked or planned.
+    """
+    ignored = GitIgnoreSpec.from_lines([*base.text(".gitignore").splitlines(), *generated])
+    changes: Changes = {path: None for path, entry in base.entries.items() if not entry.startswith(SUBMODULE)}
+    refusals: list[str] = []
+    changed = 0
+    for path, status in _walk(folder, ignored, {*base.entries, *planned}):
+        changes.pop(path, None)
+        is_link = stat.S_ISLNK(status.st_mode)
+        mode = LINK if is_link else EXECUTABLE if status.st_mode & stat.S_IXUSR else FILE
+        try:
+            if status.st_size > limits.FILE_BYTES and path not in base:
+                raise UnsafePath(f"it is larger than {limits.FILE_BYTES} bytes")
+            content = os.fsencode((folder / path).readlink()) if is_link else (folder / path).read_bytes()
+            if base.entries.get(path) == f"{mode} {_blob_id(content)}":
+                continue
+            if len(content) > limits.FILE_BYTES:
+                raise UnsafePath(f"it is larger than {limits.FILE_BYTES} bytes")
+            if clean_relative(path) != path or (is_link and content.startswith(b"/")):
+                raise UnsafePath("its name or target is not a plain relative path")
+            inside(folder, path)
+        except (UnsafePath, PermissionError) as error:
+            refusals.append(f"{path!a} was refused: {error}")
+            continue
+        changed += 1
+        if changed > limits.CHANGED_FILES:
+            return base, [f"More than {limits.CHANGED_FILES} files were changed."]
+        changes[path] = base.store.store(content, mode)
+    return base.overlay(changes), refusals
+
+
+def _blob_id(content: bytes) -> str:
+    return hashlib.sha1(b"blob %d\0" % len(content) + content, usedforsecurity=False).hexdigest()
+
+
+def _walk(root: Path, ignored: GitIgnoreSpec, kept: set[str]) -> Iterator[tuple[str, os.stat_result]]:
+    kept_folders = {str(parent) for path in kept for parent in PurePosixPath(path).parents}
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        try:
+            children = list(os.scandir(root / prefix))
+        except OSError:
+            continue
+        for child in children:
+            path = prefix + child.name
+            if child.name.lower() == ".git":
+                continue
+            if child.is_dir(follow_symlinks=False):
+                if path in kept_folders or not ignored.match_file(path + "/"):
+                    pending.append(path + "/")
+            elif (child.is_symlink() or child.is_file()) and (path in kept or not ignored.match_file(path)):
+                yield path, child.stat(follow_symlinks=False)

@@ -1,0 +1,147 @@
+"""A build's versions of the project, as immutable git trees.
+
+The store has no branches and no shared index, so parallel tasks never meet at a git lock, and a kill
+leaves none behind.
+"""
+
+import io
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from hive.storage.faults import fault_point
+from hive.storage.files import remove_tree
+from hive.storage.records import Changes
+from hive.workspace.git import git, git_bytes
+
+EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+FILE, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
+
+
+class TreeStore:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.tree = lru_cache(maxsize=32)(lambda sha: Tree(self, sha))
+        self.blob = lru_cache(maxsize=256)(lambda sha: git_bytes(folder, "cat-file", "blob", sha))
+
+    def create(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        git(self.folder, "init", "--quiet", "--bare", "--template=", "--object-format=sha1")
+        (self.folder / "info").mkdir(exist_ok=True)
+        # Files are stored byte for byte, whatever a project's .gitattributes asks for.
+        (self.folder / "info/attributes").write_text("* -text -filter -ident -working-tree-encoding\n")
+
+    def store(self, content: bytes | str, mode: str = FILE) -> str:
+        data = content.encode() if isinstance(content, str) else content
+        return f"{mode} {git(self.folder, 'hash-object', '-w', '--stdin', stdin=data)}"
+
+    def commit(self, tree: "Tree", parent: str, message: str) -> str:
+        parents = ("-p", parent) if parent else ()
+        return git(self.folder, "commit-tree", tree.sha, *parents, stdin=message.encode())
+
+    def tree_of(self, commit: str) -> "Tree":
+        return self.tree(git(self.folder, "rev-parse", f"{commit}^{{tree}}") if commit else EMPTY_TREE)
+
+    def fetch(self, repository: Path, commit: str) -> None:
+        """Copy one commit in, without its history."""
+        objects = git_bytes(repository, "rev-list", "--objects", "--no-walk", commit, as_user=True)
+        pack = git_bytes(repository, "pack-objects", "--quiet", "--stdout", stdin=objects, as_user=True)
+        git(self.folder, "index-pack", "--stdin", stdin=pack)
+
+    def export(self, head: str, since: str, repository: Path) -> None:
+        """Copy the commits after `since` into another repository, touching none of its references."""
+        objects, commit = [], head
+        while commit and commit != since:
+            tree = self.tree_of(commit)
+            header = git(self.folder, "cat-file", "commit", commit).split("\n")[1]
+            parent = header.removeprefix("parent ") if header.startswith("parent ") else ""
+            new = git(self.folder, "diff-tree", "-r", "-t", "--no-renames", self.tree_of(parent).sha, tree.sha)
+            entries = [line.split() for line in new.splitlines()]
+            objects += [commit, tree.sha, *(e[3] for e in entries if e[4] != "D" and e[1] != SUBMODULE)]
+            commit = parent
+        listing = "".join(f"{sha}\n" for sha in dict.fromkeys(objects)).encode()
+        pack = git_bytes(self.folder, "pack-objects", "--quiet", "--stdout", stdin=listing)
+        git(repository, "index-pack", "--stdin", stdin=pack, as_user=True)
+
+    @contextmanager
+    def index_of(self, tree: "Tree") -> Iterator[dict[str, str]]:
+        with tempfile.TemporaryDirectory(prefix="index-", dir=self.folder) as folder:
+            env = {"GIT_INDEX_FILE": f"{folder}/index"}
+            if tree.sha != EMPTY_TREE:
+                git(self.folder, "read-tree", tree.sha, env=env)
+            yield env
+
+    def sweep(self) -> None:
+        for leftover in self.folder.glob("index-*"):
+            remove_tree(leftover)
+
+
+class Tree:
+    def __init__(self, store: TreeStore, sha: str) -> None:
+        self.store = store
+        self.sha = sha
+
+    @cached_property
+    def entries(self) -> dict[str, str]:
+        if self.sha == EMPTY_TREE:
+            return {}
+        entries = {}
+        for line in git_bytes(self.store.folder, "ls-tree", "-r", "-z", self.sha).split(b"\0")[:-1]:
+            header, _, path = line.partition(b"\t")
+            mode, _, sha = header.decode().split()
+            entries[os.fsdecode(path)] = f"{mode} {sha}"
+        return entries
+
+    def __contains__(self, path: str) -> bool:
+        return path in self.entries
+
+    def text(self, path: str) -> str:
+        """A file's text, or "" where there is no such file."""
+        mode, _, sha = self.entries.get(path, "").partition(" ")
+        return self.store.blob(sha).decode("utf-8-sig", "replace") if mode in (FILE, EXECUTABLE) else ""
+
+    def texts(self, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
+        """Many files' texts, a batch at a time, so that memory does not grow with the repository."""
+        files = [path for path in paths if self.entries.get(path, "").startswith("100")]
+        for first in range(0, len(files), 200):
+            batch = files[first : first + 200]
+            wanted = "".join(self.entries[path].split()[1] + "\n" for path in batch).encode()
+            stream = io.BytesIO(git_bytes(self.store.folder, "cat-file", "--batch", stdin=wanted))
+            for path in batch:
+                size = int(stream.readline().split()[2])
+                yield path, stream.read(size + 1)[:-1].decode("utf-8-sig", "replace")
+
+    def overlay(self, changes: Changes) -> "Tree":
+        changes = {path: entry for path, entry in changes.items() if self.entries.get(path) != entry}
+        if not changes:
+            return self
+        removed = "0 " + "0" * 40
+        lines = b"".join(os.fsencode(f"{entry or removed}\t{path}\0") for path, entry in changes.items())
+        with self.store.index_of(self) as env:
+            git(self.store.folder, "update-index", "--replace", "-z", "--index-info", stdin=lines, env=env)
+            fault_point("tree.before")
+            sha = git(self.store.folder, "write-tree", env=env)
+        fault_point("tree.after")
+        return self.store.tree(sha)
+
+    def with_files(self, files: Mapping[str, str]) -> "Tree":
+        modes = {path: EXECUTABLE for path in files if self.entries.get(path, "").startswith(EXECUTABLE)}
+        return self.overlay({path: self.store.store(files[path], modes.get(path, FILE)) for path in files})
+
+    def changes_since(self, base: "Tree") -> Changes:
+        paths = sorted(self.entries.keys() | base.entries.keys())
+        return {path: self.entries.get(path) for path in paths if self.entries.get(path) != base.entries.get(path)}
+
+    def diff_since(self, base: "Tree", paths: Iterable[str] = ()) -> str:
+        return git(self.store.folder, "diff-tree", "-p", "--no-renames", base.sha, self.sha, "--", *paths)
+
+    def checkout(self, folder: Path) -> None:
+        """Make `folder` hold exactly this tree."""
+        remove_tree(folder)
+        folder.mkdir(parents=True)
+        if self.sha != EMPTY_TREE:
+            with self.store.index_of(self) as env:
+                git(self.store.folder, f"--work-tree={folder}", "checkout-index", "--all", env=env)
