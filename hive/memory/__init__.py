@@ -1,0 +1,1 @@
+"""What agents remember: SQLite stores that several processes can share."""
