@@ -1,0 +1,5 @@
+"""Typed, threaded messages between agents."""
+
+from hive.tools.a2a.toolkit import A2AMessage, A2AStore, A2AToolkit, MessageType
+
+__all__ = ["A2AMessage", "A2AStore", "A2AToolkit", "MessageType"]

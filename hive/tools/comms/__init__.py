@@ -1,0 +1,5 @@
+"""Plain messages between agents."""
+
+from hive.tools.comms.toolkit import CommsToolkit
+
+__all__ = ["CommsToolkit"]

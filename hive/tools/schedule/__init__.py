@@ -1,0 +1,5 @@
+"""Goals that recur."""
+
+from hive.tools.schedule.toolkit import ScheduleToolkit
+
+__all__ = ["ScheduleToolkit"]
