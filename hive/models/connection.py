@@ -174,8 +174,9 @@ class Connection(Model):
         if self._truncation_told.acquire(blocking=False):
             self._notify(
                 tr(
-                    "{server} truncated a prompt: it read {read} of about {sent} tokens. Give it a larger context "
-                    "(Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: --ctx-size). Until then, prompts are kept shorter.",
+                    "{server} truncated a prompt: it read {read} of about {sent} tokens. "
+                    "Give it a larger context (Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: --ctx-size). "
+                    "Until then, prompts are kept shorter.",
                     server=address_of(self.endpoint),
                     read=reported,
                     sent=estimate_request(request),

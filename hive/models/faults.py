@@ -44,7 +44,8 @@ _OVERFLOW = re.compile(
     re.I,
 )
 _CONTEXT_SIZE = re.compile(
-    r"(?:n_ctx\W+|context (?:length|size|window) (?:is |of |\()(?:only )?|model length of |tokens > )(\d[\d,]{2,10})",
+    r"(?:n_ctx\W+|context (?:length|size|window) (?:is |of |\()(?:only )?"
+    r"|model length of |tokens > )(\d[\d,]{2,10})",
     re.I,
 )
 _NO_CREDIT = re.compile(
@@ -61,12 +62,14 @@ _STATUS_OF_ERROR_TYPE = {
 # Features that a request can do without, and how servers word their refusal.
 _REFUSALS = {
     "tools": r"not support (tool|function)|support tool use|enable-auto-tool-choice"
-    r"|\btools?\b.{0,40}(not supported|unsupported|requires --jinja)|(unsupported|unrecognized).{0,40}\btools\b",
+    r"|\btools?\b.{0,40}(not supported|unsupported|requires --jinja)"
+    r"|(unsupported|unrecognized).{0,40}\btools\b",
     "schema": r"response_format|json_schema|json_object|text\.format|output_config|structured output|grammar",
     "temperature": r"temperature",
     "max_tokens": r"max_tokens.{0,40}not supported",
     "stream_options": r"stream_options",
-    "reasoning": r"encrypted.content|`?thinking`? (or|block)|reasoning_content.{0,60}(unsupported|not permitted)",
+    "reasoning": r"encrypted.content|`?thinking`? (or|block)"
+    r"|reasoning_content.{0,60}(unsupported|not permitted)",
 }
 
 
@@ -154,7 +157,8 @@ def _cause_and_remedy(fault: Fault, endpoint: Endpoint, tries: int) -> str:
             )
         case Kind.NOT_FOUND:
             return tr(
-                "{server} does not serve the model {model}. Check its name and the base URL, which often ends in /v1.",
+                "{server} does not serve the model {model}. "
+                "Check its name and the base URL, which often ends in /v1.",
                 server=server,
                 model=model,
             )
@@ -171,7 +175,8 @@ def _cause_and_remedy(fault: Fault, endpoint: Endpoint, tries: int) -> str:
             )
         case Kind.RATE_LIMIT:
             return tr(
-                "{server} is still limiting requests. Try again later, or lower orchestrator.parallel_workers.",
+                "{server} is still limiting requests. "
+                "Try again later, or lower orchestrator.parallel_workers.",
                 server=server,
             )
         case Kind.UNREACHABLE:
@@ -181,7 +186,8 @@ def _cause_and_remedy(fault: Fault, endpoint: Endpoint, tries: int) -> str:
             )
         case Kind.STALLED:
             return tr(
-                "{server} did not finish a reply in time. Try again later, or raise requests.deadline_seconds "
+                "{server} did not finish a reply in time. "
+                "Try again later, or raise requests.deadline_seconds "
                 "(requests.local_deadline_seconds for a model on this machine).",
                 server=server,
             )

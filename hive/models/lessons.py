@@ -33,7 +33,7 @@ class Lessons:
         return replace(request, max_tokens=min(limit, self._output_tokens or limit))
 
     def learn(self, fault: Fault, request: Request, refused_before: frozenset[str]) -> bool:
-        """Whether the same request will now go out in a form that the server may accept."""
+        """Whether the request will now go out in another form, which the server may accept."""
         if context := revealed_context(fault):
             self.lower_context(context)
         offered = {

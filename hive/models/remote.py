@@ -100,7 +100,7 @@ class Remote:
 
     def _client(self, sdk: Any, headers: dict[str, str], watchdog: Watchdog) -> Any:
         async def set_headers(request: httpx2.Request) -> None:
-            # The SDKs add credentials and account names from the environment. Only their makers may see those.
+            # An SDK adds credentials and account names from the environment, which only its maker may see.
             if self._endpoint.provider != sdk.__name__:
                 for name in list(request.headers):
                     from_url = name == "authorization" and urlsplit(self._url).username
