@@ -132,6 +132,7 @@ class Daemon(Section, frozen=True):
     max_concurrency: Positive = 4
     agent_concurrency: Positive = 3
     cycle_seconds: Seconds = 10
+    daily_tokens: Positive = 500_000
 
 
 class Settings(Section, frozen=True):
