@@ -8,14 +8,12 @@ from collections.abc import Sequence
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
 _TOKEN = re.compile(f"([{_UNSPACED}]+)|([^\\W_{_UNSPACED}]+)")
-_STOP_WORDS = frozenset(
-    re.split(
-        r"\s+",
-        """a about all also an and any are as at be been but by can do does each for from had has have how
-        i if in into is it its me my no not of on one or our s should so some than that the their them then there
-        these they this to up us was we were what when where which who will with would you your""",
-    )
-)
+_STOP_WORDS = """
+a about all also an and any are as at be been but by can do does each for from had has have how i if in into
+is it its me my no not of on one or our s should so some than that the their them then there these they this
+to up us was we were what when where which who will with would you your
+"""
+_STOP = frozenset(_STOP_WORDS.split())
 
 
 def terms(text: str) -> list[str]:
@@ -23,7 +21,7 @@ def terms(text: str) -> list[str]:
     for run, word in _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold()):
         if run:
             found += [run[start : start + 2] for start in range(max(len(run) - 1, 1))]
-        elif word not in _STOP_WORDS:
+        elif word not in _STOP:
             found.append(_stem(word))
     return found
 

@@ -1,6 +1,7 @@
 """Where HIVE keeps things."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent.parent
@@ -12,7 +13,11 @@ def hermes_root() -> Path:
 
 def hermes_home() -> Path:
     """The home that Hermes itself would use: its root, or the profile that `active_profile` names."""
-    root = hermes_root()
+    return _active_home(hermes_root())
+
+
+@cache  # switching profile must not move the files of a build that is running
+def _active_home(root: Path) -> Path:
     if root.parent.name == "profiles":
         return root
     try:
