@@ -2,16 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+from hive.lazy import lazy_exports
+
 if TYPE_CHECKING:
     from hive.daemon.loop import HiveDaemon
+else:
+    # So that `hive status` and `hive build --queue` do not load the agent runtime.
+    __getattr__ = lazy_exports(__name__, {"hive.daemon.loop": "HiveDaemon"})
 
 __all__ = ["HiveDaemon"]
-
-
-def __getattr__(name: str) -> object:
-    # Lazy, so that `hive status` and `hive build --queue` do not load the agent runtime.
-    if name == "HiveDaemon":
-        from hive.daemon.loop import HiveDaemon
-
-        return HiveDaemon
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -14,6 +14,7 @@ from hive.daemon.queue import BuildQueue, QueueEntry
 from hive.errors import HiveError
 from hive.i18n import tr
 from hive.settings.paths import hermes_home, hive_home
+from hive.text import one_line
 
 PATIENCE_SECONDS = 60
 _POLL_SECONDS = 0.05
@@ -51,6 +52,7 @@ def start_in_background(*, test_mode: bool) -> int:
         raise AlreadyRunning
     daemon_dir(home).mkdir(parents=True, exist_ok=True)
     with log_path(home).open("ab") as log:
+        start = log.tell()
         process = subprocess.Popen(
             foreground_command(test_mode=test_mode),
             stdin=subprocess.DEVNULL,
@@ -68,7 +70,10 @@ def start_in_background(*, test_mode: bool) -> int:
     process.kill()
     if find_daemon(home):
         raise AlreadyRunning
-    raise HiveError(tr("The daemon did not start. The reason is at the end of {log}.", log=log_path(home)))
+    with log_path(home).open(errors="replace") as written:
+        written.seek(start)
+        said = one_line(written.read().strip().rpartition("\n")[2].removeprefix("hive: "), 500)
+    raise HiveError(tr("The daemon did not start. {reason} (Log: {log})", reason=said, log=log_path(home)))
 
 
 def stop_daemon() -> int | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from hive.daemon.locks import hold, is_locked
-from hive.errors import HiveError
+from hive.errors import UsageError
 from hive.i18n import tr
 from hive.storage.files import write_json
 
@@ -19,7 +19,7 @@ class Presence(msgspec.Struct, frozen=True):
     version: int = 1
 
 
-class AlreadyRunning(HiveError):
+class AlreadyRunning(UsageError):
     def __init__(self) -> None:
         super().__init__(tr("The daemon is already running. `hive stop` stops it."))
 

@@ -72,9 +72,9 @@ class BuildQueue:
 
     def observe(self, entry: QueueEntry) -> State:
         """The entry's state now. The record lags while no daemon runs, or after a resume by hand."""
-        if entry.state == "running":
-            return "running" if self.is_alive(entry.build) else self.verdict(entry.build) or "queued"
-        return self.verdict(entry.build) or entry.state
+        if self.is_alive(entry.build):
+            return "running"
+        return self.verdict(entry.build) or ("queued" if entry.state == "running" else entry.state)
 
     def verdict(self, build: str) -> State | None:
         """`done` or `failed` if the build's own checkpoint says so, whoever ran it."""

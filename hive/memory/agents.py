@@ -97,7 +97,10 @@ class Agents(Table):
     @reads
     def find(self, tx: Transaction, name: str) -> AgentRecord | None:
         """The living agent with this id or, failing that, this name, in any letter case."""
-        sql = "SELECT * FROM agents WHERE status = 'alive' AND (agent_id = ? OR name = ?) ORDER BY agent_id != ?"
+        sql = (
+            "SELECT * FROM agents WHERE status = 'alive' AND (agent_id = ? OR name = ?) "
+            "ORDER BY agent_id != ?, rowid"
+        )
         return tx.row(AgentRecord, sql, *[name.strip()] * 3)
 
     @reads

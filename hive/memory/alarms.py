@@ -30,13 +30,19 @@ class Alarms(Table):
 
     @writes
     def cancel(self, tx: Transaction, agent_id: str, alarm_id: str) -> bool:
-        sql = "UPDATE alarms SET status = 'cancelled' WHERE agent_id = ? AND alarm_id = ? AND status = 'pending'"
+        sql = (
+            "UPDATE alarms SET status = 'cancelled' "
+            "WHERE agent_id = ? AND alarm_id = ? AND status = 'pending'"
+        )
         return bool(tx.run(sql, agent_id, alarm_id))
 
     @writes
     def claim_due(self, tx: Transaction, moment: float) -> Alarm | None:
         """Hand one due alarm to one checker. The claim lapses, so a checker that dies loses no alarm."""
-        sql = "SELECT * FROM alarms WHERE status = 'pending' AND max(fire_at, claimed_until) <= ? ORDER BY fire_at"
+        sql = (
+            "SELECT * FROM alarms WHERE status = 'pending' AND max(fire_at, claimed_until) <= ? "
+            "ORDER BY fire_at"
+        )
         if alarm := tx.row(Alarm, sql, moment):
             tx.run(
                 "UPDATE alarms SET claimed_until = ? WHERE alarm_id = ?",

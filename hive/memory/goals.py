@@ -39,6 +39,7 @@ def close_goal(tx: Transaction, goal: Goal, status: str, result: str) -> bool:
     if not tx.run(sql, status, result, goal.goal_id):
         return False
     tx.run("DELETE FROM steps WHERE goal_id = ?", goal.goal_id)
+    tx.run("DELETE FROM receipts WHERE call GLOB ?", f"{goal.goal_id}/*")
     if goal.kind == "delegation":
         report(
             tx,
@@ -62,6 +63,12 @@ class Goals(Table):
     ) -> Goal:
         return add_goal(tx, agent_id, objective, kind, origin)
 
+    @writes
+    def cancel(self, tx: Transaction, agent_id: str, goal_id: str) -> bool:
+        """A goal that is under way ends before its next step."""
+        goal = tx.row(Goal, "SELECT * FROM goals WHERE agent_id = ? AND goal_id = ?", agent_id, goal_id)
+        return goal is not None and close_goal(tx, goal, "cancelled", "")
+
     @reads
     def get(self, tx: Transaction, goal_id: str) -> Goal | None:
         return tx.row(Goal, "SELECT * FROM goals WHERE goal_id = ?", goal_id)
@@ -71,7 +78,10 @@ class Goals(Table):
         return pending_goals(tx, agent_id)
 
     @reads
-    def recent(self, tx: Transaction, agent_id: str, limit: int = 10) -> list[Goal]:
-        """The agent's latest goals, oldest first."""
-        sql = "SELECT * FROM goals WHERE agent_id = ? ORDER BY rowid DESC LIMIT ?"
-        return tx.rows(Goal, sql, agent_id, limit)[::-1]
+    def recent(self, tx: Transaction, agent_id: str, limit: int = 10, *, ended: bool = False) -> list[Goal]:
+        """The agent's latest goals, oldest first. With `ended`, pending ones are left out."""
+        sql = (
+            "SELECT * FROM goals WHERE agent_id = ? AND NOT (? AND status = 'pending') "
+            "ORDER BY rowid DESC LIMIT ?"
+        )
+        return tx.rows(Goal, sql, agent_id, ended, limit)[::-1]

@@ -1,9 +1,7 @@
 """SemanticMemory: one agent's notes, found again by similarity."""
 
 import asyncio
-import hashlib
 import json
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -12,9 +10,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from governance.similarity import rank
+from governance.vector_index import VectorIndex, available
 from hive.errors import UsageError
 from hive.i18n import tr
 from hive.memory.database import Database, Table, Transaction, now, reads, writes
+from hive.memory.folders import memory_folder
+from hive.settings.install import install_command
+from hive.settings.load import load_settings
 
 Backend = Literal["tfidf", "chroma"]
 
@@ -46,15 +48,6 @@ class _Row(Struct):
         return MemoryRecord(self.memory_id, self.thought, json.loads(self.metadata), self.created_at)
 
 
-def memory_folder(hive_dir: Path | str, agent_id: str) -> Path:
-    """`<hive_dir>/memory/<agent_id>`. An id that is not a plain name on every file system is hashed."""
-    name = agent_id
-    if not re.fullmatch(r"[a-z0-9_][a-z0-9_-]{0,63}", agent_id):
-        digest = hashlib.sha256(agent_id.encode(errors="surrogatepass")).hexdigest()[:16]
-        name = f"{re.sub(r'[^a-z0-9]+', '_', agent_id[:40].lower())}.{digest}"
-    return Path(hive_dir).expanduser().absolute() / "memory" / name
-
-
 class SemanticMemory(Table):
     """The notes live in SQLite, whichever backend ranks them: TF-IDF (the default) or "chroma".
 
@@ -67,6 +60,7 @@ class SemanticMemory(Table):
         self.agent_id = agent_id
         self.folder = memory_folder(hive_dir, agent_id)
         super().__init__(Database(self.folder / "notes.db", _MIGRATIONS))
+        self._index = _vector_index(self.folder) if backend == "chroma" else None
 
     @writes
     def store(self, tx: Transaction, thought: str, metadata: dict[str, Any] | None = None) -> str:
@@ -118,10 +112,26 @@ class SemanticMemory(Table):
             return [row.record() for row in tx.rows(_Row, "SELECT * FROM notes ORDER BY rowid DESC")]
 
     def _search(self, query: str, top_k: int, where: Mapping[str, Any] | None) -> list[MemoryRecord]:
-        notes = self._all()
-        ranking = rank(query, [note.searchable_text for note in notes])
-        found = (replace(notes[index], score=score) for index, score in ranking if score > 0)
+        notes = {note.memory_id: note for note in self._all()}
+        texts = {memory_id: note.searchable_text for memory_id, note in notes.items()}
+        if self._index:
+            ranking = self._index.search("notes", texts, query, len(texts) if where else top_k)
+        else:
+            ids = list(texts)
+            ranking = [(ids[index], score) for index, score in rank(query, list(texts.values()))]
+        found = (replace(notes[memory_id], score=score) for memory_id, score in ranking)
         return [note for note in found if _matches(note, where)][:top_k]
+
+
+def _vector_index(folder: Path) -> VectorIndex:
+    if not available():
+        raise UsageError(
+            tr(
+                "The chroma backend needs HIVE's memory extra. Install it with: {command}",
+                command=install_command("memory"),
+            )
+        )
+    return VectorIndex(folder / "chroma", load_settings().memory.embedding_model)
 
 
 def _get(tx: Transaction, memory_id: str) -> MemoryRecord | None:

@@ -32,7 +32,8 @@ class Preset:
     def evolution(cls) -> "Preset":
         return cls(
             "evolution",
-            "Your notepad tracks your growth. Record what you learned, and each change of strategy with its reason.",
+            "Your notepad tracks your growth. Record what you learned, "
+            "and each change of strategy with its reason.",
         )
 
     @classmethod

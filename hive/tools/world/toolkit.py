@@ -77,7 +77,8 @@ class WorldToolkit(StatefulToolkit):
 
 def _prices() -> str:
     return (
-        f"A lesson costs {state.LESSON_COST:.2f} and adds {state.LESSON_GAIN} to one of: {', '.join(state.SKILLS)}.\n"
+        f"A lesson costs {state.LESSON_COST:.2f} and adds {state.LESSON_GAIN} "
+        f"to one of: {', '.join(state.SKILLS)}.\n"
         f"Blackjack pays double {state.BLACKJACK_ODDS:.0%} of the time. "
         f"The lottery pays {state.LOTTERY_PRIZE:.2f} {state.LOTTERY_ODDS:.0%} of the time."
     )

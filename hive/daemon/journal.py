@@ -1,0 +1,110 @@
+"""A goal's record of replies and tool results. A goal that is started again replays it, then goes on."""
+
+import asyncio
+import time
+from collections.abc import Collection, Sequence
+from itertools import count
+
+import msgspec
+
+from hive.errors import Stopped
+from hive.memory.database import Database, Table, Transaction, current_call, reads, writes
+from hive.models.types import Capabilities, Message, Model, OnText, Reply, Request, ToolCall
+from hive.runtime.calls import RunCall
+from hive.storage.faults import fault_point
+
+TURN_SECONDS = 300
+
+TOOK_EFFECT = (
+    "This call was carried out, but a restart lost its result. Do not make the change again. "
+    "If you need the result, look it up."
+)
+OUTCOME_UNKNOWN = "Error: a restart cut this call short. Check whether it took effect before you repeat it."
+
+
+class TurnOver(Stopped):
+    """The goal has had its time for this cycle, or was cancelled. Raised only between steps."""
+
+
+class Steps(Table):
+    @reads
+    def load(self, tx: Transaction, goal_id: str, step: str) -> bytes | None:
+        if tx.value("SELECT status FROM goals WHERE goal_id = ?", goal_id) != "pending":
+            raise TurnOver
+        saved: bytes | None = tx.value(
+            "SELECT value FROM steps WHERE goal_id = ? AND step = ?", goal_id, step
+        )
+        return saved
+
+    @writes
+    def save(self, tx: Transaction, goal_id: str, step: str, value: Reply | Message) -> None:
+        if tx.run("UPDATE goals SET stalls = 0 WHERE goal_id = ? AND status = 'pending'", goal_id):
+            tx.run("INSERT OR REPLACE INTO steps VALUES (?, ?, ?)", goal_id, step, msgspec.json.encode(value))
+
+
+class Journal(Model):
+    """Stands in for the agent's model, and `run_tool` is the agent's tool runner.
+
+    `receipted` names the tools whose changes are all made in `databases`, the goal's own being the first.
+    Those take effect exactly once. Any other tool runs at most once.
+    """
+
+    def __init__(
+        self, model: Model, goal_id: str, databases: Sequence[Database], receipted: Collection[str]
+    ) -> None:
+        self.name = model.name
+        self._model = model
+        self._goal_id = goal_id
+        self._databases = databases
+        self._receipted = receipted
+        self._steps = Steps(databases[0])
+        self._numbers = count(1)
+        self._deadline = time.monotonic() + TURN_SECONDS
+
+    def capabilities(self) -> Capabilities:
+        return self._model.capabilities()
+
+    async def generate(self, request: Request, on_text: OnText | None = None) -> Reply:
+        step = f"reply-{next(self._numbers)}"
+        if saved := await self._steps.load(self._goal_id, step):
+            return msgspec.json.decode(saved, type=Reply)
+        if time.monotonic() > self._deadline:
+            raise TurnOver
+        reply = await self._model.generate(request, on_text)
+        await asyncio.shield(self._steps.save(self._goal_id, step, reply))
+        fault_point("goal.reply.after")
+        return reply
+
+    async def run_tool(self, call: ToolCall, run: RunCall) -> Message:
+        step = f"call-{next(self._numbers)}"
+        if saved := await self._steps.load(self._goal_id, step):
+            return msgspec.json.decode(saved, type=Message)
+        # A daemon that is asked to stop lets the call finish, so that its result is known.
+        running = asyncio.create_task(self._run_and_save(step, call, run))
+        try:
+            return await asyncio.shield(running)
+        finally:
+            await asyncio.wait([running])
+
+    async def _run_and_save(self, step: str, call: ToolCall, run: RunCall) -> Message:
+        receipt = f"{self._goal_id}/{step}"
+        if call.name not in self._receipted:
+            # Stands as the result, unless the call returns and replaces it.
+            await self._steps.save(
+                self._goal_id, step, Message("tool", OUTCOME_UNKNOWN, tool_call_id=call.id, is_error=True)
+            )
+        if await asyncio.to_thread(self._has_receipt, receipt):
+            result = Message("tool", TOOK_EFFECT, tool_call_id=call.id)
+        else:
+            token = current_call.set(receipt)
+            try:
+                result = await run()
+            finally:
+                current_call.reset(token)
+        fault_point("goal.tool.before")
+        await self._steps.save(self._goal_id, step, result)
+        fault_point("goal.tool.after")
+        return result
+
+    def _has_receipt(self, receipt: str) -> bool:
+        return any(database.path.exists() and database.has_receipt(receipt) for database in self._databases)
