@@ -52,7 +52,8 @@ class Connection(Model):
         self._meter = meter
         self._notify = notify or (lambda notice: None)
         self._dialect = dialect_of(endpoint)
-        self._lessons = Lessons(endpoint.context_tokens, endpoint.tool_calls)
+        tool_calls = False if endpoint.provider == "embedded" else endpoint.tool_calls
+        self._lessons = Lessons(endpoint.context_tokens, tool_calls)
         self._found: Capabilities | None = None
         self._discovering = threading.Lock()
         self._truncation_told = threading.Lock()

@@ -40,12 +40,13 @@ class Fault(Exception):
 
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|maximum context length|(prompt|input) is too long"
-    r"|exceeds? (the )?(available |model's |maximum )?context|maximum model length",
+    r"|exceeds? (the )?(available |model's |maximum )?context|maximum model length"
+    r"|sequence length is greater than",
     re.I,
 )
 _CONTEXT_SIZE = re.compile(
     r"(?:n_ctx\W+|context (?:length|size|window) (?:is |of |\()(?:only )?"
-    r"|model length of |tokens > )(\d[\d,]{2,10})",
+    r"|length is greater than |model length of |tokens > )(\d[\d,]{2,10})",
     re.I,
 )
 _NO_CREDIT = re.compile(
