@@ -206,7 +206,7 @@ def test_tmp_and_terminals_are_private_and_work(run):
 @isolated
 def test_a_failure_to_confine_stops_the_build_and_runs_nothing(run, tree, monkeypatch):
     monkeypatch.setattr(view, "_outermost", lambda paths: [*paths, f"{tree}-vanished"])
-    with pytest.raises(Stopped, match="sandbox could not start.*vanished"):
+    with pytest.raises(Stopped, match=r"sandbox could not start.*vanished"):
         run("echo > ran")
     assert not (tree / "ran").exists()
 
