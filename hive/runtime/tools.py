@@ -61,9 +61,10 @@ class Tool:
         from hive.runtime.schema import check_against
 
         checked = self.check(arguments) if self.check else check_against(self.parameters, arguments)
-        return partial(self._run, checked)
+        return partial(self.run, checked)
 
-    async def _run(self, checked: dict[str, Any]) -> str:
+    async def run(self, checked: dict[str, Any]) -> str:
+        """Run the tool on arguments that have been checked."""
         from pydantic_core import to_json
 
         if inspect.iscoroutinefunction(self.function):

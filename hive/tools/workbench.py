@@ -14,6 +14,7 @@ from hive.workspace.processes import Finished, KillSwitch
 from hive.workspace.sandbox import Policy, Sandbox, toolchain_paths
 
 OUTPUT_CHARS = 10_000
+_USUAL = ("git", "node", "python3")
 
 
 def workspace_folder(workspace: str | Path | None) -> Path:
@@ -36,11 +37,11 @@ def shown(output: str) -> str:
 class Workbench:
     folder: Path
     sandbox: Sandbox
-    policy: Policy | None  # None: the folder and the program's own installation, without the network
+    policy: Policy | None  # None: the folder and the usual toolchains, without the network
     env: Mapping[str, str]
 
     def run(self, argv: Sequence[str], seconds: float, stdin: str | None = None) -> Finished:
-        policy = self.policy or Policy(writable=(self.folder,), readable=toolchain_paths(argv[0]))
+        policy = self.policy or Policy(writable=(self.folder,), readable=toolchain_paths(argv[0], *_USUAL))
         return self.sandbox.run(
             argv, cwd=self.folder, env=self.env, policy=replace(policy, seconds=seconds), stdin=stdin
         )

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class MCPToolkit(Toolkit):
-    """Use the tools of an MCP server. Make one with `await MCPToolkit.from_stdio(...)` or `from_config(...)`."""
+    """Use the tools of an MCP server. Make one with `from_stdio` or `from_config`."""
 
     def __init__(self, name: str, record: ServerRecord) -> None:
         self.name = name

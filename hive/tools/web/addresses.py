@@ -31,6 +31,6 @@ async def resolve(host: str, *, allow_private: bool) -> list[str]:
     addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
     if not allow_private and not all(map(is_public, addresses)):
         raise ToolError(
-            f"{host} is a private or local address. Only the user can allow those, with tools.web_allow_private."
+            f"{host} is a private or local address. The user can allow those with tools.web_allow_private."
         )
     return addresses

@@ -1,7 +1,9 @@
 """Fetching a page from a URL that a model chose, and reading it."""
 
 import asyncio
+import ssl
 from dataclasses import dataclass
+from functools import cache
 
 import httpx2
 
@@ -69,7 +71,9 @@ async def _get(url: httpx2.URL, address: str) -> httpx2.Response:
     """Ask the checked address, while the Host header and the certificate check use the name."""
     # A proxy would look the name up again, so the environment's is not used.
     async with (
-        httpx2.AsyncClient(trust_env=False, timeout=httpx2.Timeout(None, connect=5)) as client,
+        httpx2.AsyncClient(
+            verify=_certificates(), trust_env=False, timeout=httpx2.Timeout(None, connect=5)
+        ) as client,
         client.stream(
             "GET",
             url.copy_with(host=address),
@@ -90,6 +94,11 @@ async def _get(url: httpx2.URL, address: str) -> httpx2.Response:
                 break
         kind = response.headers.get("content-type", "text/html")
         return httpx2.Response(200, headers={"content-type": kind.encode()}, content=bytes(body))
+
+
+@cache
+def _certificates() -> ssl.SSLContext:
+    return httpx2.create_ssl_context()
 
 
 def _read(response: httpx2.Response, markdown: bool) -> Page:

@@ -1,0 +1,5 @@
+"""The system clipboard."""
+
+from hive.tools.clipboard.toolkit import ClipboardToolkit
+
+__all__ = ["ClipboardToolkit"]
