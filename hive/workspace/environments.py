@@ -48,6 +48,7 @@ class Site:
     env: dict[str, str]
     policy: Policy
     sandbox: Sandbox
+    from_source: bool  # rather than from the project installed as a package
 
     def run(self, command: str, **variables: str) -> Finished:
         env = {**self.env, **variables}
@@ -86,27 +87,28 @@ class Lab:
         self.folder.mkdir(parents=True, exist_ok=True)
         root = Path(tempfile.mkdtemp(dir=self.folder, prefix="")).resolve()
         try:
-            (root / "scratch/bin").mkdir(parents=True)
+            (root / "scratch").mkdir()
             installed = root / "installed/env" if fresh else self._cached(tree, root)
             site = self._describe(root, installed, from_source=not package)
             if fresh:
                 self._install(site, tree, self.stack.install)
             if package:
                 self._install(site, tree, self.stack.package)
-            self.lay_out(site, tree, scripts=not package)
+            self.lay_out(site, tree)
             yield site
         finally:
             remove_tree(root)
 
-    def lay_out(self, site: Site, tree: Tree, *, scripts: bool = True) -> None:
-        """Put the site's folder back to exactly this tree."""
+    def lay_out(self, site: Site, tree: Tree) -> None:
+        """Put the site back to exactly this tree, with an empty home."""
         tree.checkout(site.folder)
+        remove_tree(site.scratch)
+        site.scratch.mkdir()
         for name, target in self.stack.links.items():
             if name not in tree:
                 (site.folder / name).symlink_to(Template(target).safe_substitute(site.env))
-        if scripts and "pyproject.toml" in self.stack.manifests:
+        if site.from_source and "pyproject.toml" in self.stack.manifests:
             # An uninstalled project's commands, which the user's examples may call.
-            remove_tree(site.scratch / "bin")
             for name, target in python_scripts(tree).items():
                 module, function = target.split(":")
                 script = _SCRIPT.format(name=name, module=module, function=function)
@@ -156,7 +158,7 @@ class Lab:
             memory_mb=limits.memory_mb,
             output_bytes=limits.output_bytes,
         )
-        return Site(folder, scratch, installed, env, policy, self.sandbox)
+        return Site(folder, scratch, installed, env, policy, self.sandbox, from_source)
 
     def _install(self, site: Site, tree: Tree, command: str, **variables: str) -> None:
         """The only step with the network."""
