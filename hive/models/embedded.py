@@ -22,6 +22,7 @@ __all__ = ["Embedded", "download", "pending_download"]
 
 _CONTEXT_TOKENS = 8192  # a CPU would read a longer prompt for too long
 _TEMPERATURE = 0.2
+_FEW_CORES = 4
 # Free white space costs tokens, and lets a small model write blanks without end.
 _GRAMMAR = {"lenient": True, "whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
@@ -78,7 +79,10 @@ class Embedded:
         raise Fault(Kind.BROKEN)
 
     async def _load(self) -> Any:
-        os.environ.setdefault("RUST_LOG", "off")  # its log would go to stdout
+        os.environ.setdefault("RUST_LOG", "off")  # its log would spoil the display
+        if (cores := os.cpu_count() or 1) <= _FEW_CORES:
+            # Its threads spin while they wait for each other, so one that shares a core slows them all.
+            os.environ.setdefault("CANDLE_NUM_THREADS", str(max(1, cores - 1)))
         library = require_extra("embedded", "mistralrs")
         if (weights := folder_of(self._model)) is None:
             raise ProviderError(

@@ -18,6 +18,7 @@ from tempfile import TemporaryDirectory
 
 from hive.i18n import tr
 from hive.models.errors import ProviderError
+from hive.settings.install import require_extra
 from hive.settings.paths import cache_dir
 from hive.text import one_line
 
@@ -73,10 +74,10 @@ def load_failure(why: str) -> ProviderError:
 def _quantise(weights: str, draft: str) -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # end with HIVE, even if that is killed
-    from mistralrs import ModelDType, Runner, Which
-
-    source = Which.Plain(model_id=weights, dtype=ModelDType.F32, write_uqff=str(Path(draft, "model.uqff")))
-    Runner(source, in_situ_quant=QUANTISATION, token_source="none")
+    library = require_extra("embedded", "mistralrs")
+    target = str(Path(draft, "model.uqff"))
+    source = library.Which.Plain(model_id=weights, dtype=library.ModelDType.F32, write_uqff=target)
+    library.Runner(source, in_situ_quant=QUANTISATION, token_source="none")
     os.sync()  # the folder's new name must not reach the disk before its contents
 
 
