@@ -80,7 +80,7 @@ class Sweep:
 
         if is_recent():
             return None
-        with self._holding(path, create=not self.dry_run and (path / "checkpoint.json").exists()) as held:
+        with _holding(path, create=not self.dry_run and (path / "checkpoint.json").exists()) as held:
             state = _checkpoint(path).state  # read under the lock: a change request may just have begun
             if not held:
                 return Item("workspace", path, state, kept="running")
@@ -89,11 +89,7 @@ class Sweep:
             return None if is_recent() else self._discard("workspace", path, state)
 
     def _cached(self, kind: Kind, path: Path) -> Item:
-        for build in self.builds():
-            with self._holding(build, create=False) as held:
-                if not held:
-                    return Item(kind, path, kept="busy")
-        return self._discard(kind, path)
+        return Item(kind, path, kept="busy") if running_builds(self.workspaces) else self._discard(kind, path)
 
     def _discard(self, kind: Kind, path: Path, state: str = "") -> Item:
         real = path.resolve()
@@ -124,21 +120,29 @@ class Sweep:
             self._links.clear()  # these links are about to go, and the others' counts with them
         return total
 
-    @staticmethod
-    @contextmanager
-    def _holding(build: Path, create: bool) -> Iterator[bool]:
-        """Hold a build's lock, or yield False if the build is running."""
-        lock = FileLock(build / "lock", timeout=0)
-        try:
-            if create or (build / "lock").exists():
-                lock.acquire()
-        except (Timeout, OSError):
-            yield False
-            return
-        try:
-            yield True
-        finally:
-            lock.release()
+
+def running_builds(workspaces: Path) -> list[Path]:
+    running = []
+    for build in _folders(workspaces):
+        with _holding(build, create=False) as held:
+            running += [] if held else [build]
+    return running
+
+
+@contextmanager
+def _holding(build: Path, create: bool) -> Iterator[bool]:
+    """Hold a build's lock, or yield False if the build is running."""
+    lock = FileLock(build / "lock", timeout=0)
+    try:
+        if create or (build / "lock").exists():
+            lock.acquire()
+    except (Timeout, OSError):
+        yield False
+        return
+    try:
+        yield True
+    finally:
+        lock.release()
 
 
 def _folders(parent: Path, prefix: str = "") -> list[Path]:

@@ -1,6 +1,6 @@
 """What finished builds taught, in three domains. Each record is a plain file; any index is derived."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
@@ -110,9 +110,11 @@ class HiveMemory:
             recalled += list(distinct.values())[:limit]
         return recalled
 
-    def forget(self, ids: Iterable[str]) -> int:
-        doomed = set(ids)
-        paths = [path for domain in DOMAINS for path in self._paths(domain) if path.stem in doomed]
+    def forget(self, ids: Collection[str] | None) -> int:
+        """With None, everything goes, damaged records included."""
+        paths = [
+            path for domain in DOMAINS for path in self._paths(domain) if ids is None or path.stem in ids
+        ]
         for path in paths:
             path.unlink(missing_ok=True)
         return len(paths)

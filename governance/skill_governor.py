@@ -102,12 +102,12 @@ class SkillGovernor:
                 return
             # A candidate that nobody has judged gives way to its own build's next version.
             skills[:] = [s for s in skills if s.status != "candidate" or s.sources.keys() != {build}]
+            draft.name = _free_name(draft.name, skills)
             overlaps = self.overlaps(draft, skills, ("candidate", "approved", "rejected"))
             twin = next((_find(skills, o.other) for o in overlaps if o.kind == "duplicate"), None)
             if twin and (twin.status != "approved" or self.auto_approve):
                 _absorb(twin, draft)
                 return
-            draft.name = _free_name(draft.name, skills)
             if self.auto_approve and not self.overlaps(draft, skills, ("approved",)):
                 draft.status = "approved"
             skills.append(draft)
@@ -118,7 +118,7 @@ class SkillGovernor:
         """Skills that say nearly the same, and skills that cover the same ground with other advice."""
         found = []
         for other in among:
-            if other is skill or other.status not in statuses:
+            if other.name == skill.name or other.status not in statuses:
                 continue
             if _disagree(skill, other):
                 ground = max(

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from governance import vector_index
-from governance.hive_memory import HiveMemory, Record
+from governance.hive_memory import Domain, HiveMemory, Record
 from governance.skill_governor import Skill, SkillGovernor
 from hive.i18n import tr
 from hive.settings.load import warn_once
@@ -13,6 +14,8 @@ from hive.settings.paths import hive_home
 from hive.settings.schema import Settings
 from hive.settings.secrets import known_secrets, redact
 from hive.text import clip, one_line, printable
+
+T = TypeVar("T")
 
 NOTE_CHARACTERS = 900
 _TOPIC_CHARACTERS = 2000
@@ -42,15 +45,9 @@ class Lesson:
 def recall(settings: Settings, idea: str) -> list[str]:
     """A few short notes for prompts: approved skills that fit, then what related builds taught."""
     idea, limit = printable(idea[:_TOPIC_CHARACTERS]), settings.memory.top_k
-    notes: list[str] = []
-    _guarded(lambda: notes.extend(map(skill_note, open_skills(settings).use(idea, limit))))
+    notes = [skill_note(skill) for skill in _guarded(lambda: open_skills(settings).use(idea, limit)) or []]
     if settings.memory.enabled:
-
-        def from_memory(by_meaning: bool) -> None:
-            notes.extend(map(_record_note, open_memory(settings, by_meaning).recall(idea, limit)))
-
-        if not _guarded(lambda: from_memory(True)):
-            _guarded(lambda: from_memory(False))
+        notes += map(_record_note, _ask_memory(settings, lambda memory: memory.recall(idea, limit)))
     return [clip(printable(note), NOTE_CHARACTERS) for note in notes]
 
 
@@ -59,6 +56,10 @@ def learn(settings: Settings, lesson: Lesson) -> None:
     if settings.memory.enabled:
         _guarded(lambda: _remember(open_memory(settings, by_meaning=False), _cleaned(settings, lesson)))
     _guarded(lambda: open_skills(settings).propose(_draft(_cleaned(settings, lesson))))
+
+
+def search_memory(settings: Settings, query: str, domain: Domain | None, limit: int) -> list[Record]:
+    return _ask_memory(settings, lambda memory: [found for found, _ in memory.search(query, domain, limit)])
 
 
 def open_memory(settings: Settings, by_meaning: bool = True) -> HiveMemory:
@@ -92,7 +93,7 @@ def open_skills(settings: Settings) -> SkillGovernor:
 
 
 def skill_note(skill: Skill) -> str:
-    lines = [f"An approved recipe, {skill.name}: {skill.description}"]
+    lines = [f"Recipe {skill.name}: {skill.description}"]
     for label, values in (
         ("Stack", [skill.stack] if skill.stack else []),
         ("Packages", skill.packages),
@@ -108,14 +109,21 @@ def _record_note(record: Record) -> str:
     return f"{_LABELS[record.domain]}: {record.text}"
 
 
-def _guarded(step: Callable[[], object]) -> bool:
+def _ask_memory(settings: Settings, question: Callable[[HiveMemory], list[Record]]) -> list[Record]:
+    """By meaning where the index works, and by TF-IDF where it does not."""
+    found = _guarded(lambda: question(open_memory(settings)))
+    if found is None:
+        found = _guarded(lambda: question(open_memory(settings, by_meaning=False)))
+    return found or []
+
+
+def _guarded(step: Callable[[], T]) -> T | None:
     try:
-        step()
+        return step()
     except Exception as error:
         why = one_line(str(error) or type(error).__name__, 200)
         warn_once(tr("A step of memory or skills was skipped ({why}). See `hive doctor`.", why=why))
-        return False
-    return True
+        return None
 
 
 def _cleaned(settings: Settings, lesson: Lesson) -> Lesson:

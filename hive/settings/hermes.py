@@ -19,6 +19,23 @@ _WIRES: dict[str, Wire] = {
     "anthropic_messages": "messages",
     "codex_responses": "responses",
 }
+# Hermes's other providers that take a plain key: the URL, and the variables that Hermes reads.
+_SERVICES = {
+    "alibaba": ("https://dashscope-intl.aliyuncs.com/compatible-mode/v1", "DASHSCOPE_API_KEY"),
+    "deepinfra": ("https://api.deepinfra.com/v1/openai", "DEEPINFRA_API_KEY"),
+    "fireworks": ("https://api.fireworks.ai/inference/v1", "FIREWORKS_API_KEY"),
+    "huggingface": ("https://router.huggingface.co/v1", "HF_TOKEN"),
+    "kimi-coding": ("https://api.moonshot.ai/v1", "KIMI_API_KEY", "KIMI_CODING_API_KEY"),
+    "kimi-coding-cn": ("https://api.moonshot.cn/v1", "KIMI_CN_API_KEY"),
+    "lmstudio": ("http://127.0.0.1:1234/v1", "LM_API_KEY"),
+    "minimax": ("https://api.minimax.io/anthropic", "MINIMAX_API_KEY"),
+    "minimax-cn": ("https://api.minimaxi.com/anthropic", "MINIMAX_CN_API_KEY"),
+    "novita": ("https://api.novita.ai/openai/v1", "NOVITA_API_KEY"),
+    "nvidia": ("https://integrate.api.nvidia.com/v1", "NVIDIA_API_KEY"),
+    "ollama-cloud": ("https://ollama.com/v1", "OLLAMA_API_KEY"),
+    "xai": ("https://api.x.ai/v1", "XAI_API_KEY"),
+    "zai": ("https://api.z.ai/api/paas/v4", "GLM_API_KEY", "ZAI_API_KEY", "Z_AI_API_KEY"),
+}
 
 
 @dataclass(frozen=True)
@@ -109,6 +126,14 @@ class Hermes:
                 if name and entry.base_url:
                     found[provider_name(name)] = entry
         return found
+
+    def service(self, name: str) -> HermesEntry | None:
+        if name not in _SERVICES:
+            return None
+        url, *variables = _SERVICES[name]
+        moved = self.variable(variables[0].partition("_API_KEY")[0].removesuffix("_TOKEN") + "_BASE_URL")
+        usual = "" if name == "lmstudio" else variables[0]  # a local server needs no key
+        return HermesEntry(name, base_url=moved or url, key_env=next(filter(self.variable, variables), usual))
 
     def _entry(self, section: dict[Any, Any], provider: str, model: str) -> HermesEntry:
         key, key_env = self._text(section, "api_key"), self._text(section, "key_env", "api_key_env")

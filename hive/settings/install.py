@@ -109,7 +109,7 @@ def upgrade_steps() -> list[list[str]]:
             )
         )
     steps = []
-    if Path(found.source, ".git").exists():
+    if _has_upstream(Path(found.source)):
         steps.append(["git", "-C", found.source, "pull", "--ff-only"])
     if found.tool in ("uv", "uv tool"):
         return [*steps, found.install(extras, "--reinstall-package", DISTRIBUTION)]
@@ -117,6 +117,18 @@ def upgrade_steps() -> list[list[str]]:
         # pip keeps what it has when the version number is the same, though the commit is new.
         steps.append(found.install((), "--force-reinstall", "--no-deps"))
     return [*steps, found.install(extras)]
+
+
+def _has_upstream(folder: Path) -> bool:
+    import subprocess
+
+    if not (folder / ".git").exists():
+        return False
+    try:
+        asked = subprocess.run(["git", "-C", folder, "rev-parse", "@{upstream}"], capture_output=True)
+    except OSError:
+        return True  # the step will then say that git is missing, rather than install the same version
+    return asked.returncode == 0
 
 
 def upgrade_command() -> str:

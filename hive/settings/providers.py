@@ -64,7 +64,7 @@ class Providers:
     def named(self, name: str) -> Endpoint:
         if name in self.defaults:
             return self._from_defaults(name)
-        if entry := self.hermes.endpoints().get(name.removeprefix("custom:")):
+        if entry := self.hermes.endpoints().get(name.removeprefix("custom:")) or self.hermes.service(name):
             return self.from_hermes(entry)
         raise self.unusable(name)
 

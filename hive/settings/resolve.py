@@ -134,7 +134,8 @@ def _locate(place: _Source, settings: Settings, providers: Providers) -> Endpoin
         return replace(endpoint, base_url=url or endpoint.base_url)
     endpoint = replace(endpoint, context_tokens=place.hermes.context_tokens or endpoint.context_tokens)
     # Hermes leaves the last provider's base_url behind, and heeds none for Anthropic or a named endpoint.
-    movable = name in PROVIDERS and name != "anthropic" and endpoint.base_url == PROVIDERS[name].base_url
+    unmoved = name in PROVIDERS and endpoint.base_url == PROVIDERS[name].base_url
+    movable = (unmoved and name != "anthropic") or providers.hermes.service(name)
     return replace(endpoint, base_url=url) if url and movable and not providers.owner(url) else endpoint
 
 

@@ -1,0 +1,30 @@
+"""`hive doctor`."""
+
+import click
+
+from hive.i18n import tr
+
+
+@click.command(help=tr("Check everything that a build needs, and say how to mend what fails."))
+@click.option("--offline", is_flag=True, help=tr("Send no request to the model."))
+@click.option("--json", "as_json", is_flag=True, help=tr("Print the findings as one JSON object."))
+def command(offline: bool, as_json: bool) -> None:
+    from hive.cli.health import examine
+    from hive.cli.health.findings import show
+    from hive.cli.upkeep.display import say, say_json
+
+    findings = []
+    for finding in examine(offline):
+        findings.append(finding)
+        if not as_json:
+            show(finding)
+    failures = sum(finding.status == "fail" for finding in findings)
+    if as_json:
+        say_json({"ok": not failures, "checks": findings})
+    else:
+        say(
+            "\n"
+            + (tr("Failed checks: {count}", count=failures) if failures else tr("HIVE is ready to build."))
+        )
+    if failures:
+        raise SystemExit(1)

@@ -1,0 +1,19 @@
+"""`hive setup`."""
+
+import click
+
+from hive.i18n import tr
+
+
+@click.command(help=tr("Detect providers and coding engines, and save your choices."))
+@click.option("--no-interactive", is_flag=True, help=tr("Ask nothing; what no option names stays as it is."))
+@click.option("--provider", metavar="NAME", help=tr("A provider, embedded, or auto to follow Hermes."))
+@click.option("--model", metavar="NAME", help=tr("The model for every role."))
+@click.option("--base-url", metavar="URL", help=tr("A server that speaks Chat Completions."))
+@click.option("--api-key-env", metavar="NAME", help=tr("The variable that holds the key."))
+@click.option("--engine", metavar="NAME", help=tr("Who writes the code: auto, llm or an installed engine."))
+@click.option("--language", type=click.Choice(["en", "zh"], case_sensitive=False), help=tr("For messages."))
+def command(no_interactive: bool, **choices: str | None) -> None:
+    from hive.cli.upkeep.wizard import Choices, Wizard
+
+    Wizard(Choices(**choices)).run(interactive=not no_interactive)

@@ -1,0 +1,1 @@
+"""What the commands that set up and look after HIVE share."""
