@@ -103,7 +103,7 @@ class Agent:
     async def run_once(self, message: str, context: str | None = None, max_tool_rounds: int = 5) -> str:
         """The answer to one message, or RunFailed. `context` is background for the model to read first."""
         task = Task(f"{context}\n\n{message}" if context else message)
-        result = await Run(self, task, max_steps=max(max_tool_rounds, 0) + 1).finish()
+        result = await Run(self, task, max_tool_rounds=max_tool_rounds).finish()
         if result.status is not TaskStatus.COMPLETED:
             raise RunFailed(f"{self.name}: {result.error}")
         return result.output

@@ -25,14 +25,15 @@ class Run:
         task: Task,
         *,
         data: Any = None,
-        max_steps: int | None = None,
+        max_tool_rounds: int | None = None,
         on_text: OnText | None = None,
         hooks: Sequence["Hook"] = (),
     ) -> None:
         parent = current_run.get()
         self.first = self.agent = agent
         self.task = task
-        self.max_steps = max_steps or agent.max_steps
+        self.max_steps = agent.max_steps if max_tool_rounds is None else max_tool_rounds + 1
+        self.max_tool_rounds = self.max_steps if max_tool_rounds is None else max_tool_rounds
         self.on_text = on_text
         self.hooks = [*agent.hooks, *hooks]
         self.context = RunContext(parent.data if parent and data is None else data, agent.name, parent=parent)
@@ -62,6 +63,8 @@ class Run:
         while self.steps < self.max_steps:
             await self._ask()
             if self.reply.message.tool_calls:
+                if self.steps > self.max_tool_rounds:
+                    break
                 well_formed = await self._call_tools()
                 if self.first.stop_when and self.first.stop_when(self.messages):
                     return await self._complete()
@@ -106,8 +109,8 @@ class Run:
     async def _call_tools(self) -> bool:
         """Run the reply's calls in order, and say whether any was well formed.
 
-        That, like a handoff, is decided from the reply and not by running it, so a `tool_runner` that
-        answers from a record leads the run down the same path.
+        That, like a handoff, depends only on the calls and their results, so a `tool_runner` that answers
+        from a record leads the run down the same path.
         """
         tools = {item.name: item for item in self.agent.get_tools()}
         targets = self.agent.handoff_targets()
@@ -121,21 +124,23 @@ class Run:
                 if successor:
                     raise InvalidCall(f"Not run: {successor.name} has taken over.")
                 run = calls.prepare(call, tools, limit)
-                well_formed, successor = True, targets.get(call.name)
+                well_formed = True
             except InvalidCall as mistake:
                 run = calls.refusal(call, mistake, limit)
-            await self._call_tool(call, run)
+            if not (await self._call_tool(call, run)).is_error:
+                successor = successor or targets.get(call.name)
         if successor:
             await self._hand_off(successor)
         return well_formed
 
-    async def _call_tool(self, call: ToolCall, run: calls.RunCall) -> None:
+    async def _call_tool(self, call: ToolCall, run: calls.RunCall) -> Message:
         await self._emit(events.ToolStarted(call))
         runner = self.first.tool_runner or self.agent.tool_runner
         result = await (runner(call, run) if runner else run())
         self.tool_calls += 1
         self.messages.append(result)
         await self._emit(events.ToolFinished(call, result))
+        return result
 
     async def _hand_off(self, successor: "Agent") -> None:
         source, self.agent, self.context.agent = self.agent.name, successor, successor.name
@@ -161,7 +166,8 @@ class Run:
         """However a run ends, no output leaves it without passing the guardrails."""
         output = self.reply.message.content
         successors = self.agent.output_guardrails if self.agent is not self.first else []
-        if objection := await self._guard([*self.first.output_guardrails, *successors], output):
+        guardrails = [*self.first.output_guardrails, *successors] if output or not error else []
+        if objection := await self._guard(guardrails, output):
             return self._result(TaskStatus.BLOCKED, objection)
         return self._result(status, error, output, self.value)
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hive import Agent, RunContext, ScriptedModel, Task, ToolError, Toolkit, tool
+from hive import Agent, RunContext, ScriptedModel, SemanticMemory, Task, ToolError, Toolkit, tool
 from hive.errors import Stopped
 from hive.models.scripted import call, calls
 from hive.models.tokens import estimate_request
@@ -105,8 +105,17 @@ def test_an_unfinished_answer_is_not_completed(stop):
 def test_running_out_of_steps_is_a_status():
     step = call("note", text="x")
     assert agent_for([step] * 2, max_steps=2).run_sync("go").status == "max_steps"
+    ledger = Ledger()
     with pytest.raises(RunFailed, match="2 steps"):
-        agent_for([step] * 2).run_once_sync("go", max_tool_rounds=1)
+        agent_for([step] * 2, ledger).run_once_sync("go", max_tool_rounds=1)
+    assert ledger.lines == ["x"]
+
+
+def test_a_completed_task_is_recalled_for_a_similar_one(tmp_path):
+    agent = agent_for(["In the shed.", "Still there."], memory=SemanticMemory(tmp_path, "clerk"))
+    agent.run_sync("Where is the beeswax?")
+    agent.run_sync("Find the beeswax.")
+    assert ["In the shed." in each.messages[0].content for each in agent.model.requests] == [False, True]
 
 
 def test_stopped_passes_through_untouched():

@@ -1,6 +1,7 @@
 """A small MCP server. With a port as its argument, it serves over HTTP."""
 
 import os
+import socket
 import sys
 from pathlib import Path
 
@@ -26,6 +27,12 @@ def read(path: str) -> str:
 @server.tool()
 def variable(name: str) -> str:
     return os.environ.get(name, "unset")
+
+
+@server.tool()
+def knock(port: int) -> bool:
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 @server.tool()

@@ -16,6 +16,7 @@ from hive.settings.schema import Settings
 from hive.tools.catalog import TOOLKITS
 from hive.tools.registry import ToolContext, check_tools, open_tools
 from hive.workspace.sandbox import UNCONFINED, Policy, find_sandbox
+from tests.support.site import site
 
 SERVER = Path(__file__).parents[1] / "support/mcp_server.py"
 OWN = """
@@ -162,19 +163,26 @@ def test_sub_agents_go_two_deep(context):
     assert "maximum depth" in results(["sub_agents"], context, [*spawns, "b ends", "a ends"])[0]
 
 
-def test_an_mcp_server_runs_in_the_sandbox_and_ends_with_the_block(context, tmp_path):
+@pytest.mark.parametrize("network", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_an_mcp_server_runs_in_the_sandbox_and_ends_with_the_block(context, tmp_path, network):
     (tmp_path / "secret").write_text("key")
     (context.workspace / "open").write_text("hello")
     record = {"command": sys.executable, "args": [str(SERVER)], "readable": [str(SERVER)], "prefix": "s_"}
     steps = [call("s_read", path="open"), call("s_read", path=str(tmp_path / "secret"))]
     before = psutil.Process().children()
-    inside, outside = results(["mcp:small"], confined(context, small=record), steps)
+    with site({}) as server:
+        steps.append(call("s_knock", port=server.server_port))
+        context = confined(context, small={**record, "network": network})
+        inside, outside, answered = results(["mcp:small"], context, steps)
+    assert answered == str(network).lower()
     assert inside == "hello" and outside.startswith("Error")
     assert psutil.Process().children() == before
 
 
 def test_a_confined_server_that_cannot_start_stops_the_build_with_its_words(context):
-    with pytest.raises(Stopped, match="no-such-program: .*not found"):
+    with pytest.raises(Stopped, match="nowhere"):
+        results(["mcp"], confined(context, lost={"command": "true", "cwd": "nowhere"}), [])
+    with pytest.raises(Stopped, match=r"no-such-program: .*not found"):
         results(["mcp"], confined(context, broken={"command": "no-such-program"}), [])
 
 

@@ -50,6 +50,7 @@ async def _confined(record: ServerRecord, bench: Workbench, log: TextIO) -> Asyn
     The client wants a child of its own, so it gets a relay, joined to the server by two named pipes.
     """
     program = shutil.which(record.command) or record.command
+    cwd = (bench.folder / (record.cwd or ".")).resolve(strict=True)
     with tempfile.TemporaryDirectory(prefix="hive-mcp-") as name:
         pipes = Path(name).resolve()
         os.mkfifo(pipes / "in")
@@ -63,7 +64,7 @@ async def _confined(record: ServerRecord, bench: Workbench, log: TextIO) -> Asyn
         )
         # The server is the user's program, not the project's, so its interpreter comes from the user's PATH.
         env = {**bench.env, "PATH": os.environ.get("PATH", os.defpath), **record.env}
-        bench = Workbench(bench.folder / (record.cwd or "."), bench.sandbox, policy, env)
+        bench = Workbench(cwd, bench.sandbox, policy, env)
 
         async def serve() -> None:
             argv = ["/bin/sh", "-c", _SERVE, "sh", str(pipes), program, *record.args]

@@ -93,7 +93,7 @@ async def _get(url: httpx2.URL, address: str) -> httpx2.Response:
             if len(body) == MAX_BYTES:
                 break
         kind = response.headers.get("content-type", "text/html")
-        return httpx2.Response(200, headers={"content-type": kind.encode()}, content=bytes(body))
+        return httpx2.Response(200, headers={b"content-type": kind.encode()}, content=bytes(body))
 
 
 @cache
