@@ -14,7 +14,6 @@ from hive.daemon.caps import Caps
 from hive.daemon.locks import hold, is_held
 from hive.daemon.presence import daemon_dir
 from hive.daemon.queue import BuildQueue, QueueEntry, State
-from hive.errors import Interrupted
 from hive.i18n import tr
 
 log = logging.getLogger(__name__)
@@ -86,7 +85,7 @@ class BuildSupervisor:
                 continue
             # The exit status of an earlier daemon's child is lost; its checkpoint is not.
             status = self._children[entry.build].returncode if entry.build in self._children else None
-            if status is not None and 0 <= status != Interrupted.exit_status:
+            if status is not None and 0 <= status < 128:  # the rest, 130 included, are signals
                 self._record(entry, _OUTCOMES.get(status, "error"))
             elif verdict := self._queue.verdict(entry.build):
                 self._record(entry, verdict)

@@ -59,7 +59,7 @@ class Journal(Model):
         self._receipted = receipted
         self._steps = Steps(databases[0])
         self._numbers = count(1)
-        self._deadline = time.monotonic() + TURN_SECONDS
+        self._deadline: float | None = None
 
     def capabilities(self) -> Capabilities:
         return self._model.capabilities()
@@ -68,7 +68,9 @@ class Journal(Model):
         step = f"reply-{next(self._numbers)}"
         if saved := await self._steps.load(self._goal_id, step):
             return msgspec.json.decode(saved, type=Reply)
-        if time.monotonic() > self._deadline:
+        if self._deadline is None:
+            self._deadline = time.monotonic() + TURN_SECONDS
+        elif time.monotonic() > self._deadline:
             raise TurnOver
         reply = await self._model.generate(request, on_text)
         await asyncio.shield(self._steps.save(self._goal_id, step, reply))

@@ -20,6 +20,8 @@ S = TypeVar("S", bound="Table")
 
 LOCK_WAIT_SECONDS = 60
 _BOOKKEEPING = """
+CREATE TABLE hive_schema (version INTEGER);
+INSERT INTO hive_schema VALUES (0);
 CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL);
 CREATE TABLE receipts (call TEXT PRIMARY KEY);
 """
@@ -125,7 +127,10 @@ class Database:
             ) from error
 
     def _version(self, connection: sqlite3.Connection) -> int:
-        version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+        # Not PRAGMA user_version, which belongs to the host application if the file is its own.
+        if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'hive_schema'").fetchone():
+            return 0
+        version: int = connection.execute("SELECT version FROM hive_schema").fetchone()[0]
         if version > len(self._migrations):
             raise Stopped(tr("{path} was written by a newer HIVE. Upgrade HIVE to use it.", path=self.path))
         return version
@@ -136,7 +141,7 @@ class Database:
         for migration in self._migrations[self._version(connection) :]:
             for statement in migration.split(";"):  # executescript would commit, and drop the lock
                 connection.execute(statement)
-        connection.execute(f"PRAGMA user_version = {len(self._migrations)}")
+        connection.execute("UPDATE hive_schema SET version = ?", (len(self._migrations),))
         connection.execute("COMMIT")
 
 

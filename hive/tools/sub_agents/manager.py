@@ -90,7 +90,7 @@ class SubAgentManager(Table):
         parent = get_agent(tx, parent_id) or AgentRecord(agent_id=parent_id, name=parent_id)
         siblings = living_children(tx, parent_id)
         for sibling in siblings:
-            if (sibling.name, sibling.role, sibling.task) == (name, role, task):
+            if self._run_child and (sibling.name, sibling.role, sibling.task) == (name, role, task):
                 return sibling
         if parent.depth >= MAX_DEPTH:
             raise ToolError(f"Sub-agents have a maximum depth of {MAX_DEPTH}. Do this task yourself.")
