@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hive.errors import UsageError
 from hive.i18n import tr
-from hive.memory.agents import AgentRecord
+from hive.memory.agents import AgentRecord, get_agent
 from hive.memory.folders import workspace_of
 from hive.memory.semantic import SemanticMemory
 from hive.memory.store import HiveStore
@@ -46,7 +46,12 @@ class _Place:
 
     @property
     def workspace(self) -> Path:
-        return workspace_of(self.hive_dir, self.agent_id)
+        """Sub-agents work in the folder of the agent that they descend from."""
+        owner = self.agent_id
+        with self.store.database.reading() as tx:
+            while (agent := get_agent(tx, owner)) and agent.parent_id:
+                owner = agent.parent_id
+        return workspace_of(self.hive_dir, owner)
 
 
 def _sandbox() -> Sandbox:

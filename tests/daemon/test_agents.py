@@ -154,6 +154,21 @@ def test_delegations_and_sub_agents_report_back():
     assert len(server.requests) == 6
 
 
+def test_a_sub_agent_works_in_its_parents_folder():
+    def answer(seen):
+        if seen.tool_results or "ended as" in seen.text:
+            return "Done."
+        if speaker(seen) == "kid":
+            return use("file_write", path="found.txt", content="gold")
+        return use("spawn_sub_agent", name="kid", role="Digs", task="Dig")
+
+    with ModelServer(answer) as server:
+        add(server, "ann", "sub_agents,file")
+        hive("agents", "tell", "ann", "Go.")
+        run_cycles(2)
+    assert (workspace_of(hive_home(), "ann") / "found.txt").read_text() == "gold"
+
+
 def test_a_sub_agent_expires_and_takes_its_children_with_it():
     def answer(seen):
         if seen.tool_results or "ended as" in seen.text:

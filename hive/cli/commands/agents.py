@@ -78,7 +78,7 @@ def list_agents(as_json: bool) -> None:
     )
 
 
-@command.command(help=tr("Show an agent's schedules, and its latest goals with their results."))
+@command.command(help=tr("Show an agent's schedules, latest goals and results."))
 @click.argument("name")
 @json_option
 def show(name: str, as_json: bool) -> None:
