@@ -25,6 +25,7 @@ class Orchestrator(Section, frozen=True):
     max_tool_turns: Positive = 25
     max_test_sendbacks: Count = 2
     max_disputes: Count = 2
+    prompt_tokens: Annotated[int, Meta(ge=500)] = 24_000
 
 
 class Budget(Section, frozen=True):

@@ -139,9 +139,11 @@ class Tree:
         return git(self.store.folder, "diff-tree", "-p", "--no-renames", base.sha, self.sha, "--", *paths)
 
     def checkout(self, folder: Path) -> None:
-        """Make `folder` hold exactly this tree."""
-        remove_tree(folder)
-        folder.mkdir(parents=True)
+        """Make `folder` hold exactly this tree. The folder itself stays, as a server may be running in it."""
+        folder.mkdir(parents=True, exist_ok=True)
+        folder.chmod(0o755)
+        for child in folder.iterdir():
+            remove_tree(child) if child.is_dir() and not child.is_symlink() else child.unlink()
         if self.sha != EMPTY_TREE:
             with self.store.index_of(self) as env:
                 git(self.store.folder, f"--work-tree={folder}", "checkout-index", "--all", env=env)

@@ -1,0 +1,99 @@
+"""Finding the JSON in a reply. Untidy replies are read; cut-off ones are never completed by guessing."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import accumulate, islice
+from typing import Any
+
+from hive import limits
+from hive.text import printable
+
+_REPAIRABLE_CHARACTERS = 30_000
+_MOST_STARTS = 200
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+
+
+class InvalidReply(ValueError):
+    """The message tells the model what to mend."""
+
+
+def without_reasoning(text: str) -> str:
+    """Local servers leave a model's thinking in its reply, where drafts would pass for answers."""
+    head, closed, answer = text.partition("</think>")
+    if closed and (head.lstrip().startswith("<think>") or not re.search(r"[`{]", head)):
+        return answer
+    return "" if text.lstrip().startswith("<think>") else text
+
+
+def read_json(text: str, schema: dict[str, Any], *, cut_off: bool = False) -> dict[str, Any]:
+    """The last object in the reply that fits the schema."""
+    from jsonschema import Draft202012Validator
+    from jsonschema.exceptions import best_match
+
+    if cut_off:
+        raise InvalidReply("The reply was cut off at the length limit. Send a shorter one.")
+    text = without_reasoning(text)
+    brackets = re.findall(r"[\[\]{}]", _STRING.sub("", text))
+    if max(accumulate(1 if bracket in "[{" else -1 for bracket in brackets), default=0) > limits.JSON_NESTING:
+        raise InvalidReply(f"The reply is nested more than {limits.JSON_NESTING} levels deep.")
+    validator, mistakes = Draft202012Validator(schema), list[str]()
+    for candidate in _candidates(text, mistakes):
+        with suppress(RecursionError):
+            value = _tidied(candidate, schema)
+            if (error := best_match(validator.iter_errors(value))) is None:
+                return dict(value)
+            mistakes.append(f"{error.json_path}: {error.message[:300]}")
+    raise InvalidReply(mistakes[0] if mistakes else "The reply holds no JSON object.")
+
+
+def _candidates(text: str, mistakes: list[str]) -> Iterator[Any]:
+    decoder, end = json.JSONDecoder(strict=False), 0
+    found: list[Any] = []
+    broken: int | None = None
+    for start in islice(re.finditer(r"""\{\s*["'\w/]|\[\s*\{""", text), _MOST_STARTS):
+        if start.start() < end:
+            continue
+        try:
+            value, end = decoder.raw_decode(text, start.start())
+            found.append(value)
+        except (ValueError, RecursionError) as error:
+            if broken is None:
+                broken = start.start()
+                mistakes.append(f"The JSON does not parse: {error}")
+    yield from reversed(found)
+    if broken is None or len(text) > _REPAIRABLE_CHARACTERS:
+        return
+    # Repair mends quotes and commas. It must not invent the end of a reply that has none.
+    body = text[broken : max(text.rfind("}"), text.rfind("]")) + 1]
+    if body and body.count("{") <= body.count("}") and body.count("[") <= body.count("]"):
+        import json_repair
+
+        with suppress(Exception):  # the library's failures on odd input are of many kinds
+            yield json_repair.loads(body)
+
+
+def _tidied(value: Any, schema: dict[str, Any]) -> Any:
+    """Undo slips whose meaning is plain: letter case, nulls, a number as text, one item for a list."""
+    kind, properties = schema.get("type"), schema.get("properties", {})
+    if kind == "object":
+        if not isinstance(value, dict) and "x-shorthand" in schema:
+            value = {schema["x-shorthand"]: value}
+        if isinstance(value, dict):
+            fields = {str(key).lower(): item for key, item in value.items() if item is not None}
+            return {key: _tidied(fields[key], properties[key]) for key in properties if key in fields}
+    elif kind == "array":
+        items = value if isinstance(value, list) else [value]
+        return [_tidied(item, schema["items"]) for item in items if item not in (None, "")]
+    elif kind == "integer" and isinstance(value, str) and (number := re.fullmatch(r"\D{0,12}([0-9]{1,6})", value)):
+        return int(number[1])
+    elif kind == "string":
+        if isinstance(value, dict):
+            value = next((value[key] for key in ("text", "description", "question", "path") if key in value), value)
+        if isinstance(value, list) and all(isinstance(item, str) for item in value):
+            value = "\n".join(value)
+        if type(value) in (str, int):
+            text = printable(str(value)).strip()
+            return text.lower() if "enum" in schema else text
+    return value

@@ -1,0 +1,190 @@
+"""What makes a plan valid, and the order that code imposes on it."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from itertools import count
+from pathlib import PurePosixPath
+from typing import Any
+
+from hive.roles.json_replies import InvalidReply
+from hive.roles.team import Team
+from hive.storage.records import Launch, PlannedTask
+from hive.text import one_line
+from hive.workspace.manifests import FORMATS, BadManifest
+from hive.workspace.paths import UnsafePath, clean_relative
+from hive.workspace.trees import Tree
+
+_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
+_LOOPBACK_URL = re.compile(r"http://(127\.0\.0\.1|localhost):\d{2,5}(/\S*)?")
+_SCAFFOLD = re.compile(r"(.*/)?(__init__\.py|\.gitignore|tsconfig\.json)")
+
+
+@dataclass(frozen=True)
+class Ground:
+    """What a plan has to build on, and to achieve."""
+
+    plan: int
+    version: int
+    tree: Tree
+    uncovered: frozenset[int]  # requirements that this plan must cover
+    needs_tests: bool  # False where other evidence can stand in for a tester's
+    accepted: Sequence[PlannedTask] = ()
+    unfinished: Sequence[PlannedTask] = ()  # of the last plan; one that is planned again keeps its work
+    reserved: Collection[str] = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    tasks: list[PlannedTask]  # each after those that it depends on
+    launch: Launch | None
+
+
+def checked_plan(reply: dict[str, Any], ground: Ground, team: Team) -> Plan:
+    if len(reply["tasks"]) > (most := team.settings.orchestrator.max_children):
+        raise InvalidReply(f"A plan may have at most {most} tasks.")
+    written = [fields.get("id") or f"T{number}" for number, fields in enumerate(reply["tasks"], 1)]
+    ids = {name: name if _ID.fullmatch(name) else f"task{number}" for number, name in enumerate(written, 1)}
+    if len({name.lower() for name in ids.values()}) < len(written):
+        raise InvalidReply("Two tasks have the same id.")
+    tasks = [_task(fields, ids, name, ground, team) for name, fields in zip(written, reply["tasks"], strict=True)]
+    # Accepted work that is planned again is not done again, unless it is all that a repair consists of.
+    repeats = [task for task in tasks if _twin(task, ground.accepted) and not ground.uncovered & {*task.requirements}]
+    tasks = [task for task in tasks if task not in repeats] or tasks
+    if problems := [*_graph_problems(tasks, ground), *_coverage_problems(tasks, ground, team)]:
+        raise InvalidReply("\n".join(problems[:10]))
+    launch = _launch(reply.get("run"), team)
+    return Plan(_keyed(_ordered(tasks, team), ground), launch)
+
+
+def _task(fields: dict[str, Any], ids: dict[str, str], name: str, ground: Ground, team: Team) -> PlannedTask:
+    role = team.roles.get(fields.get("role", "").lower().replace("reasonix", "") or "coder")
+    if not role or not role.assignable:
+        roles = ", ".join(role.name for role in team.roles.values() if role.assignable)
+        raise InvalidReply(f"Task {name}: the role must be one of {roles}.")
+    try:
+        paths = [clean_relative(path) for path in fields.get("files", []) if not path.endswith("/")]
+        tests = clean_relative(fields["tests"].split("\n")[0]) if fields.get("tests") else ""
+        for manifest in filter(None, map(FORMATS.get, team.stack.manifests[:1])):
+            list(map(manifest.name_of, fields.get("packages", [])))
+    except (UnsafePath, BadManifest) as error:
+        raise InvalidReply(f"Task {name}: {error}") from error
+    stack = team.stack
+    tests = (tests or next(filter(stack.is_test, paths), "")) if role.tests else ""
+    if tests and not stack.is_test(tests):
+        raise InvalidReply(f"Task {name}: `tests` must be one test file, named like {stack.test_example}.")
+    files = [path for path in dict.fromkeys(paths) if not (stack.is_test(path) or stack.configures_runner(path))]
+    if role.tests and not (files or tests):
+        raise InvalidReply(f"Task {name} has no files to write.")
+    return PlannedTask(
+        key=ids[name],
+        id=ids[name],
+        plan=ground.plan,
+        version=ground.version,
+        title=one_line(fields["title"], 200) or ids[name],
+        role=role.name,
+        files=files,
+        tests=tests,
+        depends_on=[ids.get(other, other) for other in dict.fromkeys(fields.get("depends_on", []))],
+        requirements=sorted(set(fields.get("requirements", []))),
+        interface=fields.get("interface", ""),
+        packages=fields.get("packages", []),
+        read=[path for path in fields.get("read", []) if path in ground.tree],
+    )
+
+
+def _twin(task: PlannedTask, others: Sequence[PlannedTask]) -> PlannedTask | None:
+    same = (other for other in others if (other.id, other.title, other.files) == (task.id, task.title, task.files))
+    return next(same, None)
+
+
+def _graph_problems(tasks: list[PlannedTask], ground: Ground) -> Iterator[str]:
+    planned, finished = {task.id for task in tasks}, {task.id for task in ground.accepted}
+    for task in tasks:
+        if dangling := sorted(set(task.depends_on) - planned - finished):
+            yield f"Task {task.id} depends on {dangling[0]}, which is not in the plan."
+        # A repair of T1 may itself be called T1. Accepted work is in every new task's tree anyway.
+        repaired = {task.id} & finished
+        task.depends_on = [other for other in task.depends_on if other in planned - repaired]
+    try:
+        TopologicalSorter({task.id: task.depends_on for task in tasks}).prepare()
+    except CycleError as error:
+        yield f"The dependencies form a cycle: {' -> '.join(error.args[1])}."
+    paths = {path for task in tasks for path in (*task.files, task.tests) if path} | ground.tree.entries.keys()
+    folders = {str(parent) for path in paths for parent in PurePosixPath(path).parents}
+    for path in sorted(paths & folders):
+        yield f"{path} is a folder. List the files in it."
+
+
+def _coverage_problems(tasks: list[PlannedTask], ground: Ground, team: Team) -> Iterator[str]:
+    total = len(team.brief.requirements) if team.brief else 0
+    for task in tasks:
+        if unknown := [number for number in task.requirements if not 1 <= number <= total]:
+            yield f"Task {task.id} names requirement {unknown[0]}, but they run from 1 to {total}."
+    for number in sorted(ground.uncovered):
+        covering = [task for task in tasks if number in task.requirements]
+        if not covering:
+            yield f"No task covers requirement {number}."
+        elif ground.needs_tests and not any(task.tests for task in covering):
+            yield f"Requirement {number} needs a task that has `tests`, or nothing can show that it is met."
+
+
+def _launch(run: dict[str, str] | None, team: Team) -> Launch | None:
+    if not (run and run["command"]):
+        if team.brief and team.brief.kind in ("cli", "web") and not team.small:
+            raise InvalidReply("`run` is missing: give the command that starts the program.")
+        return None
+    if run.get("url") and not _LOOPBACK_URL.fullmatch(run["url"]):
+        raise InvalidReply("`run.url` must look like http://127.0.0.1:8000/.")
+    return Launch(run["command"].removeprefix("$ "), run.get("url", ""))
+
+
+def _ordered(tasks: list[PlannedTask], team: Team) -> list[PlannedTask]:
+    """Scaffolding first, a task that only verifies last, and two owners of one file one after the other."""
+    by_id = {task.id: task for task in tasks}
+    needed = {other for task in tasks for other in task.depends_on}
+    roots = [task for task in tasks if not task.depends_on]
+    scaffolds = [
+        task.id
+        for task in roots
+        if not task.tests and any(path in team.stack.manifests or _SCAFFOLD.fullmatch(path) for path in task.files)
+    ]
+    checkers = [t.id for t in tasks if not (team.roles[t.role].tests or t.files or t.id in needed)]
+    for task in tasks:
+        if task.id in checkers:
+            task.depends_on = [other for other in by_id if other not in checkers]
+        elif not task.depends_on and task.id not in scaffolds:
+            task.depends_on = list(scaffolds)
+    order = [by_id[name] for name in TopologicalSorter({t.id: t.depends_on for t in tasks}).static_order()]
+    last_owner: dict[str, str] = {}
+    for task in order:
+        for path in map(str.lower, task.files):
+            if (owner := last_owner.get(path, task.id)) != task.id and owner not in task.depends_on:
+                task.depends_on.append(owner)
+            last_owner[path] = task.id
+    return order
+
+
+def _keyed(tasks: list[PlannedTask], ground: Ground) -> list[PlannedTask]:
+    """Give each task its key, and a test file that replaces nobody else's."""
+    keys: dict[str, str] = {}
+    taken = {PurePosixPath(path).name.lower() for path in (*ground.tree.entries, *ground.reserved)}
+    carried = {task.key for task in ground.unfinished}
+    result = []
+    for task in tasks:
+        task.key = task.id if ground.plan == 1 else f"{task.id}.{ground.plan}"
+        task.depends_on = [keys[other] for other in task.depends_on]
+        twin = _twin(task, ground.unfinished)
+        if twin and twin.requirements == task.requirements and {*twin.depends_on} & carried == {*task.depends_on}:
+            task = twin
+        elif task.tests:
+            path = PurePosixPath(task.tests)
+            stem, dot, suffixes = path.name.partition(".")
+            stem, ending = (stem.removesuffix("_test"), "_test") if stem.endswith("_test") else (stem, "")
+            names = (f"{stem}{f'_{n}' if n > 1 else ''}{ending}{dot}{suffixes}" for n in count(1))
+            task.tests = str(path.with_name(next(name for name in names if name.lower() not in taken)))
+        taken.add(PurePosixPath(task.tests).name.lower())
+        keys[task.id] = task.key
+        result.append(task)
+    return result

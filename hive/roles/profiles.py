@@ -1,0 +1,50 @@
+"""Roles are folders. This finds them, and joins each with the user's overrides."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import msgspec
+
+from hive.settings.load import warn_once
+from hive.settings.paths import layers
+from hive.settings.providers import overlay
+from hive.settings.schema import ModelChoice, Settings
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    description: str
+    assignable: bool
+    tests: bool
+    tools: tuple[str, ...]
+    memory: bool
+    choices: tuple[ModelChoice, ...]  # strongest first
+    soul: str
+    skills: str
+
+    @property
+    def model(self) -> ModelChoice:
+        return overlay(*self.choices)
+
+
+def load_roles(settings: Settings, warn: Callable[[str], None] = warn_once) -> dict[str, Role]:
+    from governance.profile_manager import load_profiles
+
+    profiles, problems = load_profiles(layers())
+    for problem in problems:
+        warn(str(problem))
+    return {
+        name: Role(
+            name=name,
+            description=profile.description,
+            assignable=profile.assignable,
+            tests=profile.tests,
+            tools=profile.tools,
+            memory=profile.memory,
+            choices=(settings.agent_overrides.get(name, ModelChoice()), msgspec.convert(profile.model, ModelChoice)),
+            soul=profile.soul,
+            skills=profile.skills,
+        )
+        for name, profile in profiles.items()
+    }

@@ -1,0 +1,2 @@
+description: Turns the user's words into a brief
+assignable: false

@@ -1,0 +1,2 @@
+description: writes code and documents
+tools: [file, shell, git]

@@ -1,0 +1,2 @@
+description: Splits a brief into tasks
+assignable: false

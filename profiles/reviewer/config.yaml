@@ -1,0 +1,3 @@
+description: Reads each diff, and rules on disputed tests
+assignable: false
+memory: false

@@ -1,0 +1,4 @@
+description: tidies up the files it is given; with no files, only checks that the program starts
+tests: false
+memory: false
+tools: [file, shell]
