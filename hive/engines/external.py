@@ -18,6 +18,7 @@ from hive.errors import Interrupted
 from hive.i18n import tr
 from hive.models import prices
 from hive.models.backend import Counts
+from hive.models.dialects import dialect_of
 from hive.models.faults import explain
 from hive.models.tokens import estimate_request, estimate_tokens
 from hive.models.types import Capabilities, Message, Meter, Model, Request, Usage
@@ -124,6 +125,8 @@ class _Run:
             "token": gateway.token,
             "wire": self.engine.wire_names.get(self.route.wire, self.route.wire),
             "context_tokens": str(context),
+            # An engine would tell DeepSeek by its address, which the gateway hides.
+            "reasoning": "deepseek" if dialect_of(self.route.endpoint).reasoning_on_every_turn else "auto",
         }
         with gateway, switch.armed():
             try:

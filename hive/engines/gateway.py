@@ -32,6 +32,7 @@ _OUTSIDE_THE_WORK = (Kind.RATE_LIMIT, Kind.OUTAGE, Kind.UNREACHABLE, Kind.BROKEN
 _TOKEN_HEADERS = ("authorization", "x-api-key", "x-goog-api-key")
 _REQUEST_HEADERS = ("accept", "anthropic-beta", "anthropic-version", "user-agent")
 _RESPONSE_HEADERS = ("content-type", "retry-after", "retry-after-ms")
+_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, httpx2.UnsupportedProtocol)
 _TIMEOUT = httpx2.Timeout(None, connect=10)  # the engine's deadline limits the rest
 
 
@@ -99,14 +100,19 @@ class Gateway(ThreadingTCPServer):
         self._kill_engine()
 
     async def forward(self, client: "_Handler", url: str, body: Json) -> None:
+        if not (self.route.key.isascii() and self.route.key.isprintable()):
+            raise explain(Fault(Kind.KEY), self.route.endpoint, 1)
         asked = self.route.asked_tokens(body) or self._default_max_tokens
         prompt = Message("user", json.dumps(body, ensure_ascii=False))
         request = await self._meter.admit(
             Request(messages=(prompt,), max_tokens=asked, headers=self._headers)
         )
+        # A request that is cancelled halfway may have been billed all the same.
         tally, billed = Tally(), True
         try:
             await self._relay(client, url, self.route.bounded(body, min(asked, request.max_tokens)), tally)
+            tally.finish()
+            self._note(read_fault(200, tally.error) if tally.error else None)
         except Fault as fault:
             billed = fault.kind is Kind.BROKEN
             self._note(fault)
@@ -116,28 +122,33 @@ class Gateway(ThreadingTCPServer):
             self._note(refusal.fault)
             client.begin(refusal.status, refusal.headers)
             client.wfile.write(refusal.body)
+        except (asyncio.CancelledError, ConnectionError):
+            if tally.written:  # engines hang up as soon as they have seen the last event
+                self._note(read_fault(200, tally.error) if tally.error else None)
+            raise
         finally:
-            counts = tally.finish()
-            if billed:
-                self._note(read_fault(200, tally.error) if tally.error else None, answered=tally.written > 0)
-                counts = replace(
-                    counts,
-                    input=counts.input or estimate_request(request),
-                    output=counts.output or min(tally.written, request.max_tokens),
-                )
-            usage = self._price(counts) if billed else Usage()
-            with self._lock:
-                self.usage += usage
-            self._meter.settle(request, usage, wasted=False)
+            self._settle(request, tally if billed else None)
+
+    def _settle(self, request: Request, tally: Tally | None) -> None:
+        usage = Usage()
+        if tally:
+            counts = tally.counts()
+            read = counts.input or estimate_request(request)
+            written = counts.output or min(tally.written, request.max_tokens)
+            usage = self._price(replace(counts, input=read, output=written))
+        with self._lock:
+            self.usage += usage
+        self._meter.settle(request, usage, wasted=False)
 
     async def _relay(self, client: "_Handler", url: str, body: Json, tally: Tally) -> None:
         headers = {name: client.headers[name] for name in _REQUEST_HEADERS if name in client.headers}
         headers |= {"content-type": "application/json", **self._headers, **self.route.credentials()}
         content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
-        options = {"trust_env": not is_local(self.route.endpoint), "verify": url.startswith("https:")}
+        # Loading the trusted certificates is slow, and plain HTTP has no use for them.
+        secure, proxied = not url.lower().startswith("http:"), not is_local(self.route.endpoint)
         try:
             async with (
-                httpx2.AsyncClient(timeout=_TIMEOUT, **options) as http,  # type: ignore[arg-type]
+                httpx2.AsyncClient(timeout=_TIMEOUT, verify=secure, trust_env=proxied) as http,
                 http.stream("POST", url, headers=headers, content=content) as response,
             ):
                 if not response.is_success:
@@ -146,16 +157,15 @@ class Gateway(ThreadingTCPServer):
                 async for chunk in response.aiter_bytes():
                     tally.feed(chunk)
                     client.wfile.write(chunk)
-        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+        except _NEVER_SENT as error:
             raise Fault(Kind.UNREACHABLE, str(error)) from None
         except httpx2.HTTPError as error:
             raise Fault(Kind.BROKEN, type(error).__name__) from None
 
-    def _note(self, fault: Fault | None, *, answered: bool = False) -> None:
+    def _note(self, fault: Fault | None) -> None:
         """Engines retry for minutes, whatever the error. Stop them when waiting cannot help."""
         with self._lock:
-            if fault or answered:
-                self.fault, self._failures = fault, self._failures + 1 if fault else 0
+            self.fault, self._failures = fault, self._failures + 1 if fault else 0
         if fault and fault.kind in _FATAL:
             self.halt(explain(fault, self.route.endpoint, 1))
         elif fault and self._failures >= MAX_FAILURES_IN_A_ROW:

@@ -121,9 +121,11 @@ class Tally:
             else:
                 self._document.append(line)
 
-    def finish(self) -> Counts:
+    def finish(self) -> None:
         self.feed(b"\n")
         self._read(b"\n".join(self._document))
+
+    def counts(self) -> Counts:
         details = _member(self._usage, "prompt_tokens_details") | _member(self._usage, "input_tokens_details")
         usage = self._usage | details
 
@@ -146,14 +148,12 @@ class Tally:
             event = json.loads(text)
             self.written += _written(event)
             # A Messages stream opens with the input's count and a placeholder for the output's.
-            self._usage |= _member(_member(event, "message"), "usage") | {"output_tokens": self._output()}
+            if opening := _member(_member(event, "message"), "usage"):
+                self._usage = opening | {"output_tokens": 0}
             for holder in (event, _member(event, "response")):
                 usage = _member(holder, "usage") | _member(holder, "usageMetadata")
                 self._usage |= {name: value for name, value in usage.items() if value}
                 self.error = _member(holder, "error") or self.error
-
-    def _output(self) -> int:
-        return _count(self._usage.get("output_tokens"))
 
 
 def _written(value: object, name: str = "") -> int:

@@ -124,6 +124,12 @@ def test_a_folder_can_be_named_through_a_link_or_be_missing(run, shelf, tmp_path
     assert run(f"cat {tmp_path}/link/book", readable=(tmp_path / "link", tmp_path / "gone")).stdout == "words"
 
 
+@confined
+def test_a_link_left_in_the_tree_opens_nothing_up(run, tree, hermes_home):
+    assert run(f"ln -s {hermes_home} node_modules; ln -s loop/loop loop").ok
+    assert run("cat node_modules/.env", readable=(tree / "node_modules", tree / "loop")).stdout == ""
+
+
 @pytest.fixture(params=["tcp", "udp", "unix", "abstract"])
 def listener(request):
     """A socket of the test's own, outside the sandbox."""

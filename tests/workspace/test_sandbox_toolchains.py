@@ -60,6 +60,13 @@ def test_an_npm_script_brings_its_packages_and_its_node(home, monkeypatch):
     assert covers(tool, make(home / "global/node_modules/dependency/index.js"))
 
 
+def test_a_package_cannot_point_its_venv_at_something_private(home):
+    key = make(home / ".ssh/id")
+    make(home / "venv/pyvenv.cfg", f"home = {key.parent}\n")
+    link(home / "venv/lib", key.parent)
+    assert not covers(make(home / "venv/bin/python"), key)
+
+
 def test_a_missing_program_adds_nothing():
     assert toolchain_paths("no-such-program", "/no/such/program") == ()
 

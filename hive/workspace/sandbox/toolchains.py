@@ -9,7 +9,7 @@ from pathlib import Path
 from hive.workspace.sandbox.view import links_to, private_folders
 
 # What an installation keeps beside its `bin`. The prefix itself may hold credentials, as ~/.cargo does.
-_PREFIX_PARTS = ("lib", "lib64", "libexec", "include", "pyvenv.cfg", "ssl")
+_PREFIX_PARTS = ("lib", "lib64", "libexec", "include", "ssl")
 # A version manager's shims start the real program from these.
 _MANAGER_PARTS = ("bin", "libexec", "versions", "version", "plugins", "pyenv.d", "installs")
 _HOMEBREW_PARTS = ("Cellar", "opt", "lib", "etc/openssl@3", "etc/ca-certificates")
@@ -52,13 +52,14 @@ def _installation(folder: Path) -> Iterator[Path]:
     prefix = folder.parent
     if folder.name == "shims":
         yield from (prefix / part for part in _MANAGER_PARTS)
+    elif (prefix / "pyvenv.cfg").is_file():
+        # Not part by part: the packages installed here could have made any part a link to elsewhere.
+        yield prefix
+        yield from _base_python(prefix / "pyvenv.cfg")
     elif folder.name == "bin":
         yield from (prefix / part for part in _PREFIX_PARTS)
         if (prefix / "pkg" / "tool").is_dir() or (prefix / "lib" / "modules").is_file():  # Go, a JDK
             yield prefix
-        if (prefix / "pyvenv.cfg").is_file():
-            yield prefix
-            yield from _base_python(prefix / "pyvenv.cfg")
     for ancestor in (folder, *folder.parents):
         if ancestor.name == "node_modules":
             yield ancestor
@@ -69,7 +70,8 @@ def _installation(folder: Path) -> Iterator[Path]:
 def _base_python(config: Path) -> Iterator[Path]:
     for line in config.read_text(encoding="utf-8", errors="replace").splitlines():
         name, _, value = line.partition("=")
-        if name.strip() == "home" and (home := Path(value.strip())).is_absolute():
+        home = Path(value.strip())
+        if name.strip() == "home" and home.is_absolute() and shutil.which("python3", path=home):
             yield from (home, *(home.parent / part for part in _PREFIX_PARTS))
 
 

@@ -24,7 +24,6 @@ _SYSTEM = """
 _FOR_NETWORK = """
 /etc/resolv.conf /etc/host.conf /etc/gai.conf /etc/pip.conf /etc/xdg/pip /etc/uv /etc/npmrc
 """
-_MAX_LINKS = 40
 
 
 @dataclass(frozen=True)
@@ -39,8 +38,14 @@ class View:
 def view_of(policy: Policy) -> View:
     system, system_links = _system(policy.network, private_folders())
     links = dict(system_links)
-    writable = _outermost(_resolve(policy.writable, links))
-    readable = _outermost([*system, *_resolve(policy.readable, links)])
+    changeable = _resolve(policy.writable, {})
+
+    def trusted(path: Path) -> bool:
+        """An earlier command may have put a link there, to have its target opened up."""
+        return not any(_within(str(link), changeable) for link in links_to(path.absolute()))
+
+    writable = _outermost(_resolve(filter(trusted, policy.writable), links))
+    readable = _outermost([*system, *_resolve(filter(trusted, policy.readable), links)])
     return View(
         readable=[path for path in readable if not _within(path, writable)],
         writable=writable,
@@ -81,13 +86,16 @@ def _resolve(paths: Iterable[Path], links: dict[str, str]) -> list[str]:
     return real
 
 
-def links_to(path: Path, depth: int = 0) -> Iterator[Path]:
+def links_to(path: Path, seen: set[Path] | None = None) -> Iterator[Path]:
     """Every symbolic link that is followed on the way to an absolute path."""
+    seen = set() if seen is None else seen
     for step in (*reversed(path.parents), path):
-        if depth < _MAX_LINKS and step.is_symlink():
-            link = step.parent.resolve() / step.name
-            yield link
-            yield from links_to(link.parent / link.readlink(), depth + 1)
+        if os.path.islink(step):  # noqa: PTH114 - unlike Path.is_symlink, never raises
+            link = Path(os.path.realpath(step.parent), step.name)
+            if link not in seen:
+                seen.add(link)
+                yield link
+                yield from links_to(link.parent / link.readlink(), seen)
 
 
 def _outermost(paths: list[str]) -> list[str]:
