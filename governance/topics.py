@@ -14,6 +14,7 @@ _GENERIC = frozenset(
     given go implement input javascript library like line list little make module name need new node number
     option output package please print program project py python read return run rust script show simple small
     support take terminal test text tiny tool two typescript use used user using utility value want web write
+    check convert generate generator manage track view
     """)
 )
 _GENERIC_CHINESE = re.compile(

@@ -106,7 +106,9 @@ class VectorIndex:
 @cache
 def _encoder(model: str) -> Any:
     from sentence_transformers import SentenceTransformer
+    from transformers.utils import logging
 
+    logging.disable_progress_bar()  # it would tear through the build's own display
     try:
         return SentenceTransformer(model, local_files_only=True)  # no request to the hub once it is here
     except OSError:
