@@ -1,15 +1,19 @@
 """The `hive` command."""
 
-import json
+import io
 import os
 import sys
+from typing import Any
 
 from hive.i18n import set_language, tr
+from hive.settings import commented_json
 from hive.settings.paths import settings_file
 from hive.settings.skill import refresh_skill
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal that lacks a character still gets the rest
     # Help texts are translated as their modules load, so the language comes first.
     set_language(chosen_language())
     try:
@@ -31,7 +35,7 @@ def chosen_language() -> str:
     if chosen in ("en", "zh"):
         return chosen
     try:
-        value = json.loads(settings_file().read_bytes())
+        value: Any = commented_json.parse(settings_file().read_bytes())
         for key in ("language", "default"):
             value = {name.strip().lower(): inner for name, inner in value.items()}[key]
         return "zh" if value.strip().lower() == "zh" else "en"

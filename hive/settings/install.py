@@ -33,6 +33,8 @@ class Installation:
         names = ",".join(sorted(set(extras)))
         suffix = f"[{names}]" if names else ""
         source = self.source or "."
+        if self.tool in ("pip", "pipx"):
+            source = source.replace("+file:///", "+file://localhost/")  # older pips insist on a host
         wanted = f"{DISTRIBUTION}{suffix} @ {source}" if "://" in source else source + suffix
         program = {
             "pip": [sys.executable, "-m", "pip", "install"],

@@ -14,6 +14,7 @@ from msgspec import structs
 
 from hive.errors import HiveError
 from hive.i18n import tr
+from hive.settings import commented_json
 from hive.settings.paths import settings_file
 from hive.settings.schema import ModelChoice, Section, Settings
 from hive.storage.files import write_atomic
@@ -46,16 +47,19 @@ def save_settings(changes: Mapping[str, object], warn: Warn | None = None) -> No
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_name(".hive.json.lock")):
             path = path.resolve()  # a link into a dotfiles repository stays a link
+            mode = path.stat().st_mode & 0o777 if path.exists() else 0o666
+            document: dict[str, Any] = {}
             try:
                 document = _read(path)
+                if path.exists():
+                    json.loads(path.read_bytes())  # fails on comments, which writing would lose
             except ValueError:
-                document = {}
-                kept = path.replace(path.with_name(f"{path.name}.broken-{time.time_ns():x}"))
-                (warn or warn_once)(tr("hive.json was not valid JSON. It is kept as {path}", path=kept))
+                kept = path.with_name(f"{path.name}.old-{time.time_ns():x}")
+                write_atomic(kept, path.read_bytes(), mode=mode)
+                (warn or warn_once)(tr("hive.json was not plain JSON, so it is kept as {path}", path=kept))
             for name, value in changes.items():
                 _assign(document, name.split("."), value)
             text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
-            mode = path.stat().st_mode & 0o777 if path.exists() else 0o666
             write_atomic(path, text.encode(errors="backslashreplace"), point="settings", mode=mode)
     except OSError as error:
         raise HiveError(tr("Could not save {path}: {why}", path=path, why=error.strerror)) from error
@@ -75,7 +79,7 @@ def _read(path: Path) -> dict[str, Any]:
     if len(data) > MAX_BYTES:
         raise ValueError(tr("it is larger than 1 MB"))
     try:
-        document = json.loads(data) if data.strip() else {}
+        document = commented_json.parse(data)
     except RecursionError:
         raise ValueError(tr("it is nested too deeply")) from None
     if not isinstance(document, dict):
@@ -104,7 +108,7 @@ def _section(default: S, written: dict[str, Any], prefix: str, warn: Warn) -> S:
         name = _canonical(key)
         if name in types:
             values[name] = _value(types[name], getattr(default, name), value, prefix + name, warn)
-        elif not name.startswith(("_", "$", "//", "#")):  # how people write comments in JSON
+        elif not name.startswith(("_", "$", "//", "#")):  # notes, and $schema
             warn(_unknown(prefix, one_line(key, 60), list(types)))
     return structs.replace(default, **values)
 

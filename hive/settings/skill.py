@@ -12,7 +12,7 @@ _RECORD = ".deployed.json"
 _LAUNCHER = """\
 #!/bin/sh
 # Written by `hive init`. Run that again after moving HIVE or changing your PATH.
-here=$(cd "$(dirname "$0")" && pwd)
+here=$(CDPATH= cd -- "${{0%/*}}" && pwd) || exit
 export HERMES_HOME="${{here%/skills/*}}"
 export PATH={path}"$PATH"
 exec {python} -P -m hive "$@"

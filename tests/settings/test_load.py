@@ -94,6 +94,16 @@ def test_a_file_as_windows_saves_it(encoding):
     assert chosen_language() == "zh"
 
 
+def test_comments_and_trailing_commas_are_read_and_survive_a_save():
+    text = '// mine\n{"model": {"base_url": "http://a/*,}", /* x */}, "language": {"default": "zh"}, // y\n}'
+    loaded, warnings = load(text)
+    assert (loaded.model.base_url, chosen_language(), warnings) == ("http://a/*,}", "zh", [])
+    save_settings({"coder.engine": "llm"}, warnings.append)
+    assert load_settings(pytest.fail).model == loaded.model
+    assert [kept.read_text() for kept in settings_file().parent.glob("*.old-*")] == [text]
+    assert "line 3 column 1" in load("/* a\nb */ {\n?}")[1][0]
+
+
 NAMES = st.sampled_from([*Settings.__struct_fields__, "default", "tokens", "wire", "deepseek", "readable"])
 DOCUMENTS = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.just("zh"),
@@ -132,11 +142,11 @@ def test_saving_keeps_the_rest_the_link_and_the_mode(tmp_path):
 
 
 def test_saving_over_a_corrupt_file_keeps_it():
-    write(settings_file(), '{"budget": {"usd": 5},}')
+    write(settings_file(), '{"budget": {"usd": 5}')
     warnings = []
     save_settings({"language.default": "zh"}, warnings.append)
-    [kept] = settings_file().parent.glob("hive.json.broken-*")
-    assert kept.read_text() == '{"budget": {"usd": 5},}'
+    [kept] = settings_file().parent.glob("hive.json.old-*")
+    assert kept.read_text() == '{"budget": {"usd": 5}'
     assert str(kept) in warnings[0]
     assert load_settings(pytest.fail).language.default == "zh"
 

@@ -80,6 +80,7 @@ def test_the_launcher_needs_no_environment_and_follows_a_copied_home(hermes_home
     copy = shutil.copytree(hermes_home, tmp_path / "it's a copy")
     launch = [copy / "skills/hive/scripts/hive", "lang"]
     subprocess.run([*launch, "zh"], env={"PATH": "/nowhere"}, cwd=copy, check=True)
+    assert '"zh"' in (copy / "hive/hive.json").read_text()
     assert subprocess.run(launch, env={}, capture_output=True).stdout == b"zh\n"
     assert subprocess.run(launch, env={"HIVE_LANG": "en_GB"}, capture_output=True).stdout == b"en\n"
     assert '"zh"' not in settings_file().read_text()
