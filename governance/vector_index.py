@@ -58,14 +58,15 @@ class VectorIndex:
     def _use(
         self, collection: str, documents: Mapping[str, str], action: Callable[[Any], list[tuple[str, float]]]
     ) -> list[tuple[str, float]]:
-        from chromadb.errors import ChromaError
+        from chromadb.api.client import SharedSystemClient
 
         with self._lock():
             try:
                 with self._open(collection) as stored:
                     return action(self._update(stored, documents))
-            except (ChromaError, ValueError):
-                shutil.rmtree(self.folder, ignore_errors=True)  # damaged: make it again, once
+            except Exception:  # damage shows as any kind of error: make the index again, once
+                SharedSystemClient.clear_system_cache()  # or the half-opened client would be handed back
+                shutil.rmtree(self.folder, ignore_errors=True)
                 with self._open(collection) as stored:
                     return action(self._update(stored, documents))
 

@@ -19,10 +19,8 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
-# Redacting a path, a number, a placeholder or a plain word would damage ordinary text and code.
-_HARMLESS = re.compile(
-    r"[/~]\S*/\S*|[\d.]{,15}|\$\{?\w+\}?|[A-Z]?[a-z]{,15}|no-key-required|not-needed|lm-studio"
-)
+# Redacting a number, a placeholder or a plain word would damage ordinary text and code.
+_HARMLESS = re.compile(r"[\d.]{,15}|\$\{?\w+\}?|[A-Z]?[a-z]{,15}|no-key-required|not-needed|lm-studio")
 
 
 def known_secrets(settings: Settings) -> frozenset[str]:
@@ -48,7 +46,7 @@ def known_secrets(settings: Settings) -> frozenset[str]:
         found.update(_URL_PASSWORD.findall(value))
         if name in key_variables or _SECRET_NAME.search(name):
             found.add(value.strip().removeprefix("Bearer "))
-    return frozenset(value for value in found if len(value) >= MIN_LENGTH and not _HARMLESS.fullmatch(value))
+    return frozenset(value for value in found if not _is_harmless(value))
 
 
 def redact(text: str, secrets: Iterable[str]) -> str:
@@ -60,6 +58,12 @@ def redact(text: str, secrets: Iterable[str]) -> str:
 def mask(key: str) -> str:
     """Enough of a key to tell it from another, and too little to use."""
     return f"{key[:3]}…{key[-4:]}" if len(key) >= 20 else "****"
+
+
+def _is_harmless(value: str) -> bool:
+    # A path must exist to count as one, since a base64 key can start with a slash too.
+    is_path = value.startswith("~/") or (value.startswith("/") and os.access(value, os.F_OK))
+    return len(value) < MIN_LENGTH or is_path or bool(_HARMLESS.fullmatch(value))
 
 
 def _pairs(node: object, seen: set[int], name: str = "") -> Iterator[tuple[str, str]]:

@@ -8,7 +8,7 @@ from tests.support.upkeep import write
 
 def test_keys_are_found_wherever_they_stand(hermes_home, monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", "secret-01")
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "secret-02")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "/secret/02")
     monkeypatch.setenv("DATABASE_URL", "postgres://me:secret-03@db/x")
     monkeypatch.setenv("ODD", "secret-04")
     write(hermes_home / ".env", "DEEPSEEK_API_KEY=secret-05\nMINE=secret-06\nOPENAI_API_KEY_2=secret-07")
@@ -17,13 +17,13 @@ def test_keys_are_found_wherever_they_stand(hermes_home, monkeypatch):
         model=ModelChoice(api_key_env="ODD"),
         mcp_servers={"x": {"headers": {"Authorization": "Bearer secret-09"}}},
     )
-    assert known_secrets(settings) >= {f"secret-0{n}" for n in range(1, 10)}
+    assert known_secrets(settings) >= {"/secret/02", "secret-01", *(f"secret-0{n}" for n in range(3, 10))}
 
 
 def test_harmless_values_are_left(hermes_home):
     harmless = {
         "A_KEY": "short",
-        "SSH_KEY": "/home/me/.ssh/id",
+        "SSH_KEY": str(hermes_home / ".env"),
         "MAX_TOKEN": "100000000",
         "DB_PASSWORD": "password",
         "TOKENIZER": "bert-base-uncased",

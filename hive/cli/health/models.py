@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from governance.profile_manager import load_profiles
 from hive.cli.health.findings import Result
 from hive.cli.upkeep.display import edit_command
 from hive.cli.upkeep.home import describe
@@ -14,13 +13,14 @@ from hive.errors import HiveError, UsageError
 from hive.i18n import tr
 from hive.models import connect
 from hive.models.types import Message, Request
+from hive.roles.profiles import load_roles
 from hive.settings.endpoint import Endpoint
 from hive.settings.hermes import Hermes
 from hive.settings.install import install_command, require_extra
-from hive.settings.paths import hermes_home, layers
+from hive.settings.paths import hermes_home
 from hive.settings.providers import Providers
 from hive.settings.resolve import resolve_endpoint
-from hive.settings.schema import ModelChoice, Requests, Settings
+from hive.settings.schema import Requests, Settings
 from hive.settings.secrets import mask
 
 _ONE_TRY = Requests(deadline_seconds=60, local_deadline_seconds=120, max_tries=1)
@@ -34,10 +34,10 @@ def check_keys(settings: Settings) -> list[Result]:
         in_file = set(hermes.env)
     except UsageError as error:
         return [Result("fail", str(error), edit_command(hermes.env_file))]
-    endpoints += [found for found in _endpoints(settings) if isinstance(found, Endpoint)]
-    keys = {found.key_setting: found.api_key for found in endpoints if found.api_key}
+    in_use = [found for found in _endpoints(settings) if isinstance(found, Endpoint)]
+    keys = {found.key_setting: found.api_key for found in endpoints + in_use if found.api_key}
     results = [Result("ok", f"{mask(key)} {setting}") for setting, key in keys.items()]
-    used = {found.key_setting for found in _endpoints(settings) if isinstance(found, Endpoint)}
+    used = {found.key_setting for found in in_use}
     for known in providers.defaults.values():
         if known.api_key_env in used - in_file and hermes.config_file.exists():
             detail = tr(
@@ -57,12 +57,9 @@ def check_models(settings: Settings, offline: bool) -> list[Result]:
 
 def _endpoints(settings: Settings) -> list[Endpoint | str]:
     """Each distinct model that a role would use, or the reason why it has none."""
-    choices = [
-        (settings.agent_overrides.get(name, ModelChoice()), ModelChoice(**profile.model))
-        for name, profile in load_profiles(layers())[0].items()
-    ]
+    choices = [role.choices for role in load_roles(settings, lambda warning: None).values()]
     found: dict[object, Endpoint | str] = {}
-    for choice in choices or [(ModelChoice(), ModelChoice())]:
+    for choice in choices or [()]:
         try:
             endpoint = resolve_endpoint(settings, *choice)
         except UsageError as error:
