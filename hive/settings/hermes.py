@@ -133,7 +133,11 @@ class Hermes:
         url, *variables = _SERVICES[name]
         moved = self.variable(variables[0].partition("_API_KEY")[0].removesuffix("_TOKEN") + "_BASE_URL")
         usual = "" if name == "lmstudio" else variables[0]  # a local server needs no key
-        return HermesEntry(name, base_url=moved or url, key_env=next(filter(self.variable, variables), usual))
+        key_env = next(filter(self.variable, variables), usual)
+        mode = "codex_responses" if name == "xai" else ""
+        if self.variable(key_env).startswith("sk-kimi-") and not moved:
+            url, mode = "https://api.kimi.com/coding", "anthropic_messages"  # a subscription's key
+        return HermesEntry(name, base_url=moved or url, key_env=key_env, api_mode=mode)
 
     def _entry(self, section: dict[Any, Any], provider: str, model: str) -> HermesEntry:
         key, key_env = self._text(section, "api_key"), self._text(section, "key_env", "api_key_env")

@@ -5,7 +5,7 @@ import click
 from hive.i18n import tr
 
 
-@click.command(help=tr("Check everything that a build needs, and say how to mend what fails."))
+@click.command(help=tr("Check what a build needs, and say how to mend each failure."))
 @click.option("--offline", is_flag=True, help=tr("Send no request to the model."))
 @click.option("--json", "as_json", is_flag=True, help=tr("Print the findings as one JSON object."))
 def command(offline: bool, as_json: bool) -> None:
