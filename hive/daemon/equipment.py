@@ -78,6 +78,21 @@ TOOLKITS: dict[str, Callable[[_Place], Toolkit]] = {
     "world": lambda at: WorldToolkit(WorldState(at.hive_dir)),
 }
 
+# Toolkits whose every change is one transaction in the daemon's databases, and so leaves a receipt.
+RECEIPTED = (
+    A2AToolkit,
+    AlarmToolkit,
+    CommsToolkit,
+    DaemonDelegationToolkit,
+    KnowledgeToolkit,
+    MemoryToolkit,
+    NotepadToolkit,
+    ScheduleToolkit,
+    SubAgentToolkit,
+    TaskToolkit,
+    WorldToolkit,
+)
+
 
 def toolkit_names(listed: str) -> list[str]:
     """The names in a list with commas, checked, each once."""

@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from hive.daemon.equipment import equip
+from hive.daemon.equipment import RECEIPTED, equip
 from hive.daemon.journal import Journal
 from hive.daemon.spending import DailyMeter
 from hive.errors import UsageError
@@ -19,7 +19,6 @@ from hive.settings.load import load_settings
 from hive.settings.resolve import resolve_endpoint
 from hive.settings.schema import ModelChoice
 from hive.text import one_line
-from hive.tools.stateful import StatefulToolkit
 
 REMEMBERED_GOALS = 5
 
@@ -46,7 +45,7 @@ async def pursue(
         model,
         goal.goal_id,
         [store.database, SemanticMemory(hive_dir, record.agent_id).database],
-        {name for kit in toolkits if isinstance(kit, StatefulToolkit) for name in kit.declared_tools()},
+        {name for kit in toolkits if isinstance(kit, RECEIPTED) for name in kit.declared_tools()},
     )
     agent = Agent(
         record.name,
