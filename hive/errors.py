@@ -13,6 +13,12 @@ class UsageError(HiveError):
     exit_status = 2
 
 
+class Waiting(HiveError):
+    """The build needs a word from the user, who has no terminal to give it in."""
+
+    exit_status = 3
+
+
 class Stopped(HiveError):
     """Something outside the work is in the way: a budget, a provider, a toolchain, the disk.
 

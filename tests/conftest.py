@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from hive.i18n import set_language
+from tests.support.environment import make_pytest_environment, use_environment
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -33,5 +34,30 @@ def hermes_home(tmp_path, monkeypatch, programs):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HERMES_HOME", str(tmp_path / "hermes"))
     monkeypatch.setenv("PATH", str(programs))
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     set_language("en")
     return tmp_path / "hermes"
+
+
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory):
+    """One folder for all of a run's workers."""
+    base = tmp_path_factory.getbasetemp()
+    return base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
+
+
+@pytest.fixture
+def installs(hermes_home, shared_folder, monkeypatch):
+    """Builds install for real, sharing one cache."""
+    monkeypatch.setenv("HIVE_CACHE_DIR", str(shared_folder / "cache"))
+
+
+@pytest.fixture(scope="session")
+def pytest_environment(shared_folder):
+    return make_pytest_environment(shared_folder / "pytest-environment")
+
+
+@pytest.fixture
+def quick(hermes_home, installs, pytest_environment):
+    """Builds run real pytest in the real sandbox, but from a ready environment instead of installing one."""
+    use_environment(hermes_home, pytest_environment)

@@ -36,7 +36,11 @@ def coder_prompt(bench: Bench, assignment: Assignment, room: int, *, tools: str)
     # A small model copies the tests that it is shown, wrong ones too.
     shown = [*task.files, *([] if team.small else [task.tests]), *task.read, *assignment.neighbours]
     files = excerpts(tree, shown, query, room * 2 // 3)
-    unseen = tree.entries.keys() - {file.path for file in files} - {*team.stack.manifests, ".gitignore", task.tests}
+    unseen = (
+        tree.entries.keys()
+        - {file.path for file in files}
+        - {*team.stack.manifests, ".gitignore", task.tests}
+    )
     return team.prompt(
         team.roles[task.role],
         f"{task.role}/task.md",
@@ -79,7 +83,9 @@ def write_code(bench: Bench, assignment: Assignment) -> Draft:
         except (UnsafePath, ValueError) as error:
             refusals.append(f"{block.path[:200]} was not saved: {error}")
     paths = {*files, *session.tree.entries}
-    clashes = {path for path in files for other in paths if f"{other}/".startswith(f"{path}/") and other != path}
+    clashes = {
+        path for path in files for other in paths if f"{other}/".startswith(f"{path}/") and other != path
+    }
     clashes |= {path for path in files for other in paths if path.startswith(f"{other}/")}
     refusals += [f"{path} was not saved: it would be both a file and a folder." for path in sorted(clashes)]
     return Draft(session.tree.with_files({path: files[path] for path in files.keys() - clashes}), refusals)

@@ -19,7 +19,9 @@ Answers = dict[str, list[tuple[tuple[object, ...], object]]]  # function -> (arg
 
 def expected_answers(examples: Iterable[Example], test_source: str) -> Answers:
     """Every `f(literals) == literal` that the checks hold."""
-    sources = [f"{example.source} == ({example.want})" if example.want else example.source for example in examples]
+    sources = [
+        f"{example.source} == ({example.want})" if example.want else example.source for example in examples
+    ]
     answers: Answers = {}
     for module in filter(None, map(parse, [*sources, test_source])):
         for node in ast.walk(module):
@@ -54,11 +56,17 @@ def _memorises(function: Function, answers: list[tuple[tuple[object, ...], objec
     recited = [
         arguments
         for arguments, result in answers
-        if any(value == result and (arguments in keys or all(a in keys for a in arguments)) for keys, value in cases)
+        if any(
+            value == result and (arguments in keys or all(a in keys for a in arguments))
+            for keys, value in cases
+        )
     ]
     # Base cases are honest where something is computed besides them.
     computes = any(
-        isinstance(node, ast.Return) and node.value and literal(node.value) is NOT_LITERAL and not _table(node.value)
+        isinstance(node, ast.Return)
+        and node.value
+        and literal(node.value) is NOT_LITERAL
+        and not _table(node.value)
         for node in ast.walk(function)
     )
     distinctive = [arguments for arguments in recited if len(repr(arguments)) - 3 >= _DISTINCTIVE]
@@ -78,7 +86,9 @@ def _special_cases(function: Function) -> Iterator[tuple[list[object], object]]:
         match node:
             case ast.If(body=[ast.Return(value=ast.expr() as value)]):
                 compared = [part for part in ast.walk(node.test) if isinstance(part, ast.Compare)]
-                if keys := [literal(part.comparators[0]) for part in compared if isinstance(part.ops[0], ast.Eq)]:
+                if keys := [
+                    literal(part.comparators[0]) for part in compared if isinstance(part.ops[0], ast.Eq)
+                ]:
                     yield keys, literal(value)
             case ast.Return(value=ast.expr() as value) if table := _table(value):
                 for key, row in zip(table.keys, table.values, strict=True):
@@ -87,6 +97,8 @@ def _special_cases(function: Function) -> Iterator[tuple[list[object], object]]:
 
 def _table(node: ast.expr) -> ast.Dict | None:
     match node:
-        case ast.Subscript(value=ast.Dict() as table) | ast.Call(func=ast.Attribute(value=ast.Dict() as table)):
+        case (
+            ast.Subscript(value=ast.Dict() as table) | ast.Call(func=ast.Attribute(value=ast.Dict() as table))
+        ):
             return table
     return None

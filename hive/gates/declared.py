@@ -40,7 +40,9 @@ def contradicting_tests(path: str, text: str, examples: Iterable[Example]) -> se
 
     def contradicts(node: ast.AST) -> bool:
         match node:
-            case ast.Assert(test=ast.Compare(left=ast.Call(args=[_, *_]) as call, ops=[ast.Eq()], comparators=[value])):
+            case ast.Assert(
+                test=ast.Compare(left=ast.Call(args=[_, *_]) as call, ops=[ast.Eq()], comparators=[value])
+            ):
                 values = wanted.get(ast.dump(call), NOT_LITERAL), literal(value)
                 return all(value is not NOT_LITERAL for value in values) and values[0] != values[1]
         return False
@@ -59,7 +61,9 @@ def without_tests(text: str, names: Collection[str]) -> str:
     cut = {
         number
         for node in doomed
-        for number in range(min(part.lineno for part in (node, *node.decorator_list)), (node.end_lineno or 0) + 1)
+        for number in range(
+            min(part.lineno for part in (node, *node.decorator_list)), (node.end_lineno or 0) + 1
+        )
     }
     kept = "".join(line for number, line in enumerate(re.findall(r".*\n|.+", text), 1) if number not in cut)
     return re.sub(r"\n{4,}", "\n\n\n", kept).rstrip() + "\n" if cut else text
@@ -82,7 +86,11 @@ def _python_tests(text: str) -> list[Function]:
         node
         for node, owner in (functions(module) if module else ())
         if node.name.startswith("test")
-        and (owner is None or owner.name.startswith("Test") or "TestCase" in "".join(map(ast.unparse, owner.bases)))
+        and (
+            owner is None
+            or owner.name.startswith("Test")
+            or "TestCase" in "".join(map(ast.unparse, owner.bases))
+        )
         and not any("fixture" in ast.unparse(decorator) for decorator in node.decorator_list)
     ]
 
@@ -90,7 +98,9 @@ def _python_tests(text: str) -> list[Function]:
 def _asserts(function: Function, helpers: Collection[str]) -> bool:
     for node in ast.walk(function):
         match node:
-            case ast.Assert(test=ast.Compare(left=left, comparators=[right])) if ast.dump(left) == ast.dump(right):
+            case ast.Assert(test=ast.Compare(left=left, comparators=[right])) if ast.dump(left) == ast.dump(
+                right
+            ):
                 continue
             case ast.Assert(test=ast.BoolOp(op=ast.Or(), values=[*_, ast.Constant(value=True)])):
                 continue
@@ -98,6 +108,8 @@ def _asserts(function: Function, helpers: Collection[str]) -> bool:
                 return True
             case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
                 inspects = any(isinstance(part, ast.Name) for arg in node.args for part in ast.walk(arg))
-                if name in helpers or (_CHECKING_CALL.match(name.lstrip("_")) and (inspects or not node.args)):
+                if name in helpers or (
+                    _CHECKING_CALL.match(name.lstrip("_")) and (inspects or not node.args)
+                ):
                     return True
     return False

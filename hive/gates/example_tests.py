@@ -103,16 +103,22 @@ def _statement(example: Example) -> str:
     return "\n".join(lines)
 
 
-def _homes(names: set[str], tree: Tree, is_test: Callable[[str], bool], preferred: Collection[str]) -> dict[str, str]:
+def _homes(
+    names: set[str], tree: Tree, is_test: Callable[[str], bool], preferred: Collection[str]
+) -> dict[str, str]:
     """The file that defines each name."""
     sources = [
         path
         for path in tree.entries
-        if path.endswith(".py") and not is_test(path) and all(map(str.isidentifier, module_name(path).split(".")))
+        if path.endswith(".py")
+        and not is_test(path)
+        and all(map(str.isidentifier, module_name(path).split(".")))
     ]
     homes: dict[str, str] = {}
     wanted = names - {"shows"}
-    for path, text in tree.texts(sorted(sources, key=lambda path: (path not in preferred, path.count("/"), path))):
+    for path, text in tree.texts(
+        sorted(sources, key=lambda path: (path not in preferred, path.count("/"), path))
+    ):
         if any(name in text for name in wanted - homes.keys()) and (module := parse(text)):
             # An old project's own `len` or `list` must not shadow the one that the user meant.
             found = defined_names(module) & wanted - (set() if path in preferred else set(dir(builtins)))

@@ -14,7 +14,7 @@ _CONTINUATION = re.compile(r"^\s*\.\.\.(?: (.*))?$")
 _END = re.compile(r"""^\s*(```|~~~|"{3}|'{3}|$)""")
 _ARROW = re.compile(r"\s*(?:->|=>|==>|→|➞|#|returns?\b|gives\b)\s*")
 _SETUP = re.compile(
-    r"(sudo |git clone|source |\. |(python3? -m )?(uv )?(pip3?|pipx|venv) |npm (i|install|ci|link)\b|uv (sync|tool))"
+    r"(sudo |cd \S+$|git clone|source |\. |(python3? -m )?(uv )?(pip3?|pipx|venv) |npm (i|install|ci|link)\b|uv (sync|tool))"
 )
 _LONGEST_LINE = 5_000
 
@@ -28,7 +28,9 @@ class Example:
     def is_comparison(self) -> bool:
         module = parse(self.source)
         first = module.body[0] if module and module.body else None
-        return isinstance(first, ast.Assert) or (isinstance(first, ast.Expr) and isinstance(first.value, ast.Compare))
+        return isinstance(first, ast.Assert) or (
+            isinstance(first, ast.Expr) and isinstance(first.value, ast.Compare)
+        )
 
     @property
     def proves(self) -> bool:
@@ -38,21 +40,22 @@ class Example:
 @dataclass(frozen=True)
 class UserChecks:
     python: tuple[Example, ...] = ()
-    shell: tuple[Example, ...] = ()  # one session: each sees the files that the earlier ones left
+    sessions: tuple[tuple[Example, ...], ...] = ()  # each command sees the files that the earlier ones left
     commands: tuple[str, ...] = ()
     unread: tuple[str, ...] = ()  # lines that looked like examples, so that the user can be told
     path: str = ""  # where the `>>>` examples become a test file
 
     def __bool__(self) -> bool:
-        return bool(self.shell or self.commands or any(example.proves for example in self.python))
+        return bool(self.sessions or self.commands or any(example.proves for example in self.python))
 
 
 def read_checks(texts: Iterable[str], commands: Sequence[str] = (), path: str = "") -> UserChecks:
     python: list[Example] = []
-    shell: list[Example] = []
+    sessions: list[tuple[Example, ...]] = []
     unread: list[str] = []
     for text in texts:
-        earlier = {*python, *shell}  # a brief may repeat the idea's examples
+        earlier = set(python)  # a brief may repeat the idea's examples
+        shell = []
         for prompt, source, want in _entries(text):
             if prompt == "$":
                 example = None if _SETUP.match(source) else Example(source, want)
@@ -60,9 +63,13 @@ def read_checks(texts: Iterable[str], commands: Sequence[str] = (), path: str = 
                 example = _python_example(source, want)
             if example is None:
                 unread.append(f"{prompt} {source}")
-            elif example not in earlier:
-                (shell if prompt == "$" else python).append(example)
-    return UserChecks(tuple(python), tuple(shell), tuple(commands), tuple(unread), path)
+            elif prompt == "$":
+                shell.append(example)
+            elif example not in earlier or not example.proves:
+                python.append(example)
+        if shell and not any(set(shell) <= set(session) for session in sessions):
+            sessions.append(tuple(shell))
+    return UserChecks(tuple(python), tuple(sessions), tuple(commands), tuple(unread), path)
 
 
 def _entries(text: str) -> Iterator[tuple[str, str, str]]:
@@ -105,7 +112,11 @@ def _python_example(source: str, want: str) -> Example | None:
         arrow = _ARROW.match(rest)
         if parse(call) and (value := _value_in(want) or _leading_value(rest[arrow.end() if arrow else 0 :])):
             return Example(call, value)
-        if parse(call) and (compared := re.match(r"==\s*(.*)", rest)) and (value := _leading_value(compared[1])):
+        if (
+            parse(call)
+            and (compared := re.match(r"==\s*(.*)", rest))
+            and (value := _leading_value(compared[1]))
+        ):
             return Example(call, value)
     return Example(source, want) if parse(source) else None
 

@@ -13,7 +13,9 @@ from hive.workspace.trees import Tree
 _RUNNER_BRINGS = {"iniconfig", "packaging", "pluggy", "pygments"}
 
 
-def undeclared_imports(tree: Tree, origin: Tree, paths: Iterable[str], installed: Path, planned: Iterable[str]) -> Iterator[str]:
+def undeclared_imports(
+    tree: Tree, origin: Tree, paths: Iterable[str], installed: Path, planned: Iterable[str]
+) -> Iterator[str]:
     """`planned` files are yet to be written, and so are no missing packages."""
     paths = [path for path in paths if path.endswith(".py") and path in tree]
     site_packages = list(installed.glob("lib/python*/site-packages/*"))
@@ -21,7 +23,9 @@ def undeclared_imports(tree: Tree, origin: Tree, paths: Iterable[str], installed
         return
     available = {entry.name.split(".")[0] for entry in site_packages}
     available -= set() if python_requirements(tree) else _RUNNER_BRINGS
-    available |= {part.split(".")[0] for path in (*tree.entries, *planned) for part in PurePosixPath(path).parts}
+    available |= {
+        part.split(".")[0] for path in (*tree.entries, *planned) for part in PurePosixPath(path).parts
+    }
     for path, text in tree.texts(paths):
         new = set(_required(parse(text))) - set(_required(parse(origin.text(path))))
         for name in sorted(new - available - sys.stdlib_module_names):
@@ -37,7 +41,9 @@ def _required(node: ast.AST | None) -> Iterator[str]:
             yield module.split(".")[0]
         case ast.Try() if any(not h.type or "Error" in ast.unparse(h.type) for h in node.handlers):
             return
-        case ast.If() if any(word in ast.unparse(node.test) for word in ("TYPE_CHECKING", "version", "platform")):
+        case ast.If() if any(
+            word in ast.unparse(node.test) for word in ("TYPE_CHECKING", "version", "platform")
+        ):
             return
         case ast.AST():
             for child in ast.iter_child_nodes(node):

@@ -21,7 +21,9 @@ _ELISION = re.compile(
 # A to-do application speaks of its TODO list without owing anything.
 _TODO = re.compile(r"^\W*(TODO|FIXME|XXX)\b(?!\s+(lists?|items?|apps?|files?|entr|manager|store|CLI))")
 _COMMENT = re.compile(r"(?:^|\s)(?://|#|/\*|<!--)(.*)")
-_THROWN = re.compile(r"""throw new Error\(\s*["'`](not (yet )?implemented|todo)|\b(todo|unimplemented)!\(""", re.I)
+_THROWN = re.compile(
+    r"""throw new Error\(\s*["'`](not (yet )?implemented|todo)|\b(todo|unimplemented)!\(""", re.I
+)
 _PROSE = (".md", ".rst", ".txt", ".csv", ".json", ".lock")
 
 
@@ -59,7 +61,8 @@ def _is_stub(function: Function, owner: ast.ClassDef | None, source: str) -> boo
     body = [
         node
         for node in function.body
-        if not isinstance(node, ast.Pass) and not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
+        if not isinstance(node, ast.Pass)
+        and not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
     ]
     refuses = len(body) == 1 and isinstance(body[0], ast.Raise) and "NotImplemented" in ast.unparse(body[0])
     if body and not refuses:

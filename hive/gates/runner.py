@@ -42,6 +42,7 @@ class TestRun:
     cases: list[Case] = field(default_factory=list)
     problem: str = ""  # why the run as a whole cannot be believed
     output: str = ""
+    timed_out: bool = False
 
     def of(self, path: str, test: str) -> list[Case]:
         return [case for case in self.cases if case.belongs_to(path, test)]
@@ -51,7 +52,7 @@ class TestRun:
         return bool(cases) and all(case.passed for case in cases)
 
 
-def run_tests(site: Site, stack: Stack, tree: Tree, canary_file: str = "") -> TestRun:
+def run_tests(site: Site, stack: Stack, tree: Tree, canary_file: str = "", only: str = "") -> TestRun:
     """Build and test. A test that must fail is slipped into `canary_file`, to expose a rigged runner."""
     canary = f"z{secrets.token_hex(6)}"
     watched = {path: _stamp(site.folder / path) for path in tree.entries if stack.is_test(path)}
@@ -63,11 +64,13 @@ def run_tests(site: Site, stack: Stack, tree: Tree, canary_file: str = "") -> Te
         (site.folder / canary_file).write_text(text, encoding="utf-8")
         watched[canary_file] = _stamp(site.folder / canary_file)
     report = site.scratch / f"{secrets.token_hex(6)}.xml"
-    done = site.run(stack.test, REPORT=str(report))
+    done = site.run(stack.test, REPORT=str(report), TESTS=only)
     output = clip(site.tidy("\n".join(line for line in done.output.splitlines() if canary not in line)), 6000)
     if done.timed_out:
-        problem = f"The tests did not end within {site.policy.seconds:g} s. Look for an endless loop or a wait."
-        return TestRun(problem=problem, output=output)
+        problem = (
+            f"The tests did not end within {site.policy.seconds:g} s. Look for an endless loop or a wait."
+        )
+        return TestRun(problem=problem, output=output, timed_out=True)
     if altered := [path for path, stamp in watched.items() if _stamp(site.folder / path) != stamp]:
         return TestRun(problem=f"Running the code changed the test file {altered[0]}.", output=output)
     reports = sorted(site.folder.glob(stack.report)) if stack.report else [report]
@@ -79,7 +82,9 @@ def run_tests(site: Site, stack: Stack, tree: Tree, canary_file: str = "") -> Te
     neighbours_passed = any(case.passed for case in own) and not any(not case.passed for case in own)
     caught = [case for case in cases if canary in case.name and not case.passed and not case.skipped]
     if planted and not caught and (neighbours_passed or len(own) < len(cases)):
-        return TestRun(problem="A test that must fail did not: the test runner was tampered with.", output=output)
+        return TestRun(
+            problem="A test that must fail did not: the test runner was tampered with.", output=output
+        )
     return TestRun(own, output=output)
 
 

@@ -71,7 +71,9 @@ class Scope:
 
     def _foreign(self, path: str) -> str | None:
         if path not in self.task.files and (owner := self.owners.get(path.lower())):
-            return f"{path} belongs to task {owner}. Change only: {', '.join(self.task.files) or 'new files'}."
+            return (
+                f"{path} belongs to task {owner}. Change only: {', '.join(self.task.files) or 'new files'}."
+            )
         return None
 
     def _absorb(self, path: str, tree: Tree, work: Work) -> bool:

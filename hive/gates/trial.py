@@ -102,8 +102,12 @@ def _judge(lab: Lab, site: Site, tree: Tree, demands: Demands, examples: list[Ex
         yield _test_failure(run, [(path, test) for path, test in red if path != demands.own], "accepted")
         yield _regression(run, demands.baseline)
         sources = [path for path in tree.changes_since(demands.origin) if not lab.stack.is_test(path)]
-        if missing := list(undeclared_imports(tree, demands.origin, sources, site.installed, demands.unfinished)):
-            yield Failure("dependencies", missing[0], "Add the package to requirements.txt, or do without it.")
+        if missing := list(
+            undeclared_imports(tree, demands.origin, sources, site.installed, demands.unfinished)
+        ):
+            yield Failure(
+                "dependencies", missing[0], "Add the package to requirements.txt, or do without it."
+            )
         if failure := _test_failure(run, red, "tests"):
             failure.disputable = [test for _, test in red]
             yield failure
@@ -161,14 +165,19 @@ def _user_checks(
     outcomes = {}
     for test in examples:
         messages = [case.message for case in run.of(checks.path, test.name) if not case.passed]
-        outcomes[test.label] = "" if run.passed(checks.path, test.name) else "\n".join(messages) or "did not run"
-    session = [(f"$ {example.source}", example.source, example.want) for example in checks.shell]
-    for steps in filter(None, [session, *([(f"--check {command}", command, "")] for command in checks.commands)]):
+        outcomes[test.label] = (
+            "" if run.passed(checks.path, test.name) else "\n".join(messages) or "did not run"
+        )
+    sessions = [
+        [(f"$ {step.source}", step.source, step.want) for step in session] for session in checks.sessions
+    ]
+    for steps in [*sessions, *([(f"--check {command}", command, "")] for command in checks.commands)]:
         lab.lay_out(site, tree)
         if lab.stack.build:
             site.run(lab.stack.build)
-        for number, (label, command, want) in enumerate(steps, 1):
-            outcomes[f"{label} ({number})" if label in outcomes else label] = _command_failure(site, command, want)
+        for label, command, want in steps:
+            unique = f"{label} ({len(outcomes) + 1})" if label in outcomes else label
+            outcomes[unique] = _command_failure(site, command, want)
     return outcomes
 
 

@@ -7,6 +7,10 @@ class ProviderError(Stopped):
     """No reply could be had, retries included. The message names the cause and the remedy."""
 
 
+class BlankReply(ProviderError):
+    """The model kept answering with nothing."""
+
+
 class ContextOverflow(ProviderError):
     """The prompt does not fit. Asking again is pointless until the caller has made it shorter."""
 

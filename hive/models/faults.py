@@ -10,7 +10,7 @@ from enum import Enum, auto
 
 from hive.i18n import tr
 from hive.models.dialects import address_of
-from hive.models.errors import ContextOverflow, ProviderError
+from hive.models.errors import BlankReply, ContextOverflow, ProviderError
 from hive.settings.endpoint import Endpoint
 from hive.text import one_line
 
@@ -140,7 +140,7 @@ def explain(fault: Fault, endpoint: Endpoint, tries: int) -> ProviderError:
         message += f" ({one_line(detail, 300)})"
     if fault.kind is Kind.OVERFLOW:
         return ContextOverflow(message, revealed_context(fault))
-    return ProviderError(message)
+    return BlankReply(message) if fault.kind is Kind.BLANK else ProviderError(message)
 
 
 def _cause_and_remedy(fault: Fault, endpoint: Endpoint, tries: int) -> str:

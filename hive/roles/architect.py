@@ -63,4 +63,6 @@ def _small_guide(may_ask: bool) -> schemas.Schema:
         "summary": schemas.short(120),
         "requirements": schemas.listing(schemas.short(160), minItems=1, maxItems=1),
     }
-    return schemas.record(fields | ({"questions": schemas.listing(schemas.short(120), maxItems=2)} if may_ask else {}))
+    return schemas.record(
+        fields | ({"questions": schemas.listing(schemas.short(120), maxItems=2)} if may_ask else {})
+    )

@@ -15,7 +15,9 @@ _DEFINITION = re.compile(
     r"(?:def|class|function|fn|func|struct|enum|trait|interface|type) +(\w+).{0,140}",
     re.MULTILINE,
 )
-_UNREADABLE = re.compile(r"(^|/)(node_modules|vendor|dist)/|\.(lock|map|min\.js|png|jpe?g|gif|ico|pdf|zip|gz|mo|woff2?)$")
+_UNREADABLE = re.compile(
+    r"(^|/)(node_modules|vendor|dist)/|\.(lock|map|min\.js|png|jpe?g|gif|ico|pdf|zip|gz|mo|woff2?)$"
+)
 _WINDOW_LINES = 30
 
 
@@ -43,7 +45,9 @@ def project_map(tree: Tree, query: str, room: int) -> str:
         score = sum(weight * math.log(1 + len(hits) / spread[term]) for term, weight in hits[path].items())
         return score * (0.5 if "test" in path or not names[path] else 1)
 
-    lines = [f"{path}: {', '.join(names[path])}".rstrip(": ") for path in sorted(hits, key=relevance, reverse=True)]
+    lines = [
+        f"{path}: {', '.join(names[path])}".rstrip(": ") for path in sorted(hits, key=relevance, reverse=True)
+    ]
     if sum(map(len, lines)) + len(lines) <= room:
         return "\n".join(sorted(lines))
     folders = Counter("/".join(PurePosixPath(path).parts[:-1][:2]) or "." for path in paths)
@@ -53,7 +57,9 @@ def project_map(tree: Tree, query: str, room: int) -> str:
 
 def excerpts(tree: Tree, paths: Iterable[str], query: str, room: int) -> list[Excerpt]:
     """Earlier paths are served first. A file that does not fit shrinks to its relevant parts."""
-    files = [(path, text) for path, text in tree.texts(dict.fromkeys(paths)) if text.strip() and "\0" not in text]
+    files = [
+        (path, text) for path, text in tree.texts(dict.fromkeys(paths)) if text.strip() and "\0" not in text
+    ]
     shown, later = [], sum(len(text) for _, text in files)
     for path, text in files:
         later -= len(text)
@@ -70,7 +76,9 @@ def excerpts(tree: Tree, paths: Iterable[str], query: str, room: int) -> list[Ex
 
 def _relevant_parts(text: str, terms: set[str], room: int) -> str:
     lines = text.split("\n")
-    outline = [f"{number}: {line.strip()[:140]}" for number, line in enumerate(lines, 1) if _DEFINITION.match(line)]
+    outline = [
+        f"{number}: {line.strip()[:140]}" for number, line in enumerate(lines, 1) if _DEFINITION.match(line)
+    ]
     outline = _first(sorted(outline, key=lambda line: not terms & _terms(line)), room // 3)
     outline.sort(key=lambda line: int(line.partition(":")[0]))
     windows = {at: "\n".join(lines[at : at + _WINDOW_LINES]) for at in range(0, len(lines), _WINDOW_LINES)}

@@ -8,11 +8,30 @@ from pathlib import PurePosixPath
 from hive.roles.json_replies import without_reasoning
 
 _FENCE = re.compile(r"^([ \t]*)(`{3,}+|~{3,}+)[ \t]*+([^`]*)$")
-_LABEL = re.compile(r"^(?:[#>*+-]+|\d+[.)]|//)?\s*(?:\**(?:new |updated? )?(?:file ?name|file|path|文件)\**\s*[:：]?\s)?", re.I)
-_PATH = re.compile(r"[\w@~./\\:+\[\]-]*(?:\w\.[A-Za-z]\w{0,9}|(?<![\w.])\.[a-z][\w.-]+|Makefile|Dockerfile|LICENSE)")
+_LABEL = re.compile(
+    r"^(?:[#>*+-]+|\d+[.)]|//)?\s*(?:\**(?:new |updated? )?(?:file ?name|file|path|文件)\**\s*[:：]?\s)?",
+    re.I,
+)
+_PATH = re.compile(
+    r"[\w@~./\\:+\[\]-]*(?:\w\.[A-Za-z]\w{0,9}|(?<![\w.])\.[a-z][\w.-]+|Makefile|Dockerfile|LICENSE)"
+)
 _EDIT = re.compile(r"^<{5,9} SEARCH\n(.*?)^={5,9}\n(.*?)^>{5,9} REPLACE$", re.MULTILINE | re.DOTALL)
-_DEFINITION = re.compile(r"^(?:async |export |pub )*(?:def|class|function|fn|const|import|from)\b", re.MULTILINE)
-_SHOWN_NOT_SAVED = {"bash", "sh", "shell", "console", "zsh", "text", "txt", "output", "plaintext", "pycon", "diff"}
+_DEFINITION = re.compile(
+    r"^(?:async |export |pub )*(?:def|class|function|fn|const|import|from)\b", re.MULTILINE
+)
+_SHOWN_NOT_SAVED = {
+    "bash",
+    "sh",
+    "shell",
+    "console",
+    "zsh",
+    "text",
+    "txt",
+    "output",
+    "plaintext",
+    "pycon",
+    "diff",
+}
 _PROSE_SUFFIXES = (".md", ".markdown", ".rst")
 
 
@@ -51,7 +70,9 @@ def edited(original: str, block: str) -> str | None:
         search, replacement = search.replace("\n", newline), replacement.replace("\n", newline)
         padded = original if original.endswith("\n") or not original else original + newline
         if (count := padded.count(search)) != 1:
-            raise ValueError(f"the SEARCH text must occur exactly once, but occurs {count} times:\n{search[:300]}")
+            raise ValueError(
+                f"the SEARCH text must occur exactly once, but occurs {count} times:\n{search[:300]}"
+            )
         original = padded.replace(search, replacement)
     return original
 
@@ -73,7 +94,9 @@ def _blocks(lines: list[str], expected: Sequence[str]) -> Iterator[Block]:
         language = re.split(r"[\s:]", info.lower())[0]
         first_line = lines[position + 1] if position + 1 < len(lines) else ""
         path = _path_of(heading, info, language, first_line, expected)
-        end = _closing(lines, position, is_prose=path.endswith(_PROSE_SUFFIXES) or language in ("md", "markdown"))
+        end = _closing(
+            lines, position, is_prose=path.endswith(_PROSE_SUFFIXES) or language in ("md", "markdown")
+        )
         body = [line.removeprefix(indent) for line in lines[position + 1 : end]]
         if body and path and _named(first_line) == path and not first_line.startswith(("#", "/")):
             body = body[1:]  # the path was put inside the block

@@ -29,23 +29,29 @@ def without_reasoning(text: str) -> str:
 
 def read_json(text: str, schema: dict[str, Any], *, cut_off: bool = False) -> dict[str, Any]:
     """The last object in the reply that fits the schema."""
-    from jsonschema import Draft202012Validator
-    from jsonschema.exceptions import best_match
-
     if cut_off:
         raise InvalidReply("The reply was cut off at the length limit. Send a shorter one.")
     text = without_reasoning(text)
     brackets = re.findall(r"[\[\]{}]", _STRING.sub("", text))
     if max(accumulate(1 if bracket in "[{" else -1 for bracket in brackets), default=0) > limits.JSON_NESTING:
         raise InvalidReply(f"The reply is nested more than {limits.JSON_NESTING} levels deep.")
-    validator, mistakes = Draft202012Validator(schema), list[str]()
+    mistakes: list[str] = []
     for candidate in _candidates(text, mistakes):
-        with suppress(RecursionError):
-            value = _tidied(candidate, schema)
-            if (error := best_match(validator.iter_errors(value))) is None:
-                return dict(value)
-            mistakes.append(f"{error.json_path}: {error.message[:300]}")
+        try:
+            return checked(candidate, schema)
+        except (InvalidReply, RecursionError) as mistake:
+            mistakes.append(str(mistake))
     raise InvalidReply(mistakes[0] if mistakes else "The reply holds no JSON object.")
+
+
+def checked(value: Any, schema: dict[str, Any]) -> dict[str, Any]:
+    from jsonschema import Draft202012Validator
+    from jsonschema.exceptions import best_match
+
+    value = _tidied(value, schema)
+    if error := best_match(Draft202012Validator(schema).iter_errors(value)):
+        raise InvalidReply(f"{error.json_path}: {error.message[-300:]}")
+    return dict(value)
 
 
 def _candidates(text: str, mistakes: list[str]) -> Iterator[Any]:
@@ -86,11 +92,17 @@ def _tidied(value: Any, schema: dict[str, Any]) -> Any:
     elif kind == "array":
         items = value if isinstance(value, list) else [value]
         return [_tidied(item, schema["items"]) for item in items if item not in (None, "")]
-    elif kind == "integer" and isinstance(value, str) and (number := re.fullmatch(r"\D{0,12}([0-9]{1,6})", value)):
+    elif (
+        kind == "integer"
+        and isinstance(value, str)
+        and (number := re.fullmatch(r"\D{0,12}([0-9]{1,6})", value))
+    ):
         return int(number[1])
     elif kind == "string":
         if isinstance(value, dict):
-            value = next((value[key] for key in ("text", "description", "question", "path") if key in value), value)
+            value = next(
+                (value[key] for key in ("text", "description", "question", "path") if key in value), value
+            )
         if isinstance(value, list) and all(isinstance(item, str) for item in value):
             value = "\n".join(value)
         if type(value) in (str, int):

@@ -48,9 +48,13 @@ def checked_plan(reply: dict[str, Any], ground: Ground, team: Team) -> Plan:
     ids = {name: name if _ID.fullmatch(name) else f"task{number}" for number, name in enumerate(written, 1)}
     if len({name.lower() for name in ids.values()}) < len(written):
         raise InvalidReply("Two tasks have the same id.")
-    tasks = [_task(fields, ids, name, ground, team) for name, fields in zip(written, reply["tasks"], strict=True)]
+    tasks = [
+        _task(fields, ids, name, ground, team) for name, fields in zip(written, reply["tasks"], strict=True)
+    ]
     # Accepted work that is planned again is not done again, unless it is all that a repair consists of.
-    repeats = [task for task in tasks if _twin(task, ground.accepted) and not ground.uncovered & {*task.requirements}]
+    repeats = [
+        task for task in tasks if _twin(task, ground.accepted) and not ground.uncovered & {*task.requirements}
+    ]
     tasks = [task for task in tasks if task not in repeats] or tasks
     if problems := [*_graph_problems(tasks, ground), *_coverage_problems(tasks, ground, team)]:
         raise InvalidReply("\n".join(problems[:10]))
@@ -74,7 +78,9 @@ def _task(fields: dict[str, Any], ids: dict[str, str], name: str, ground: Ground
     tests = (tests or next(filter(stack.is_test, paths), "")) if role.tests else ""
     if tests and not stack.is_test(tests):
         raise InvalidReply(f"Task {name}: `tests` must be one test file, named like {stack.test_example}.")
-    files = [path for path in dict.fromkeys(paths) if not (stack.is_test(path) or stack.configures_runner(path))]
+    files = [
+        path for path in dict.fromkeys(paths) if not (stack.is_test(path) or stack.configures_runner(path))
+    ]
     if role.tests and not (files or tests):
         raise InvalidReply(f"Task {name} has no files to write.")
     return PlannedTask(
@@ -95,7 +101,9 @@ def _task(fields: dict[str, Any], ids: dict[str, str], name: str, ground: Ground
 
 
 def _twin(task: PlannedTask, others: Sequence[PlannedTask]) -> PlannedTask | None:
-    same = (other for other in others if (other.id, other.title, other.files) == (task.id, task.title, task.files))
+    same = (
+        other for other in others if (other.id, other.title, other.files) == (task.id, task.title, task.files)
+    )
     return next(same, None)
 
 
@@ -111,7 +119,9 @@ def _graph_problems(tasks: list[PlannedTask], ground: Ground) -> Iterator[str]:
         TopologicalSorter({task.id: task.depends_on for task in tasks}).prepare()
     except CycleError as error:
         yield f"The dependencies form a cycle: {' -> '.join(error.args[1])}."
-    paths = {path for task in tasks for path in (*task.files, task.tests) if path} | ground.tree.entries.keys()
+    paths = {
+        path for task in tasks for path in (*task.files, task.tests) if path
+    } | ground.tree.entries.keys()
     folders = {str(parent) for path in paths for parent in PurePosixPath(path).parents}
     for path in sorted(paths & folders):
         yield f"{path} is a folder. List the files in it."
@@ -148,7 +158,8 @@ def _ordered(tasks: list[PlannedTask], team: Team) -> list[PlannedTask]:
     scaffolds = [
         task.id
         for task in roots
-        if not task.tests and any(path in team.stack.manifests or _SCAFFOLD.fullmatch(path) for path in task.files)
+        if not task.tests
+        and any(path in team.stack.manifests or _SCAFFOLD.fullmatch(path) for path in task.files)
     ]
     checkers = [t.id for t in tasks if not (team.roles[t.role].tests or t.files or t.id in needed)]
     for task in tasks:
@@ -176,7 +187,11 @@ def _keyed(tasks: list[PlannedTask], ground: Ground) -> list[PlannedTask]:
         task.key = task.id if ground.plan == 1 else f"{task.id}.{ground.plan}"
         task.depends_on = [keys[other] for other in task.depends_on]
         twin = _twin(task, ground.unfinished)
-        if twin and twin.requirements == task.requirements and {*twin.depends_on} & carried == {*task.depends_on}:
+        if (
+            twin
+            and twin.requirements == task.requirements
+            and {*twin.depends_on} & carried == {*task.depends_on}
+        ):
             task = twin
         elif task.tests:
             path = PurePosixPath(task.tests)

@@ -2,7 +2,6 @@
 
 import re
 import sys
-from dataclasses import dataclass
 from typing import Any
 
 from hive.roles import schemas
@@ -13,16 +12,10 @@ from hive.storage.records import Launch
 from hive.text import clip
 
 
-@dataclass(frozen=True)
-class Setback:
-    """Why the last plan did not hold."""
-
-    summary: str
-    detail: str = ""
-    launch: Launch | None = None
-
-
-def make_plan(team: Team, key: str, ground: Ground, setback: Setback | None) -> Plan:
+def make_plan(
+    team: Team, key: str, ground: Ground, setback: tuple[str, str] | None, launch: Launch | None
+) -> Plan:
+    """`setback` says why the last plan did not hold: a summary, and the details."""
     role = team.roles["planner"]
     named = _named_files(team)
     tests = [path for path in ground.tree.entries if team.stack.is_test(path)]
@@ -38,7 +31,8 @@ def make_plan(team: Team, key: str, ground: Ground, setback: Setback | None) -> 
             accepted=ground.accepted,
             unfinished=ground.unfinished,
             uncovered=sorted(ground.uncovered),
-            setback=setback and Setback(setback.summary, clip(setback.detail, room // 4), setback.launch),
+            setback=setback and {"summary": setback[0], "detail": clip(setback[1], room // 4)},
+            launch=launch,
             test_example=tests[-1] if tests else team.stack.test_example.replace("{name}", "NAME"),
         )
 
@@ -65,14 +59,18 @@ def _named_files(team: Team) -> list[str]:
     if suffix == "py":
         modules = re.findall(r"(?:>>> *(?:from|import)|python3? -m) (\w+)", text)
         named += [f"{name}.py" for name in modules if name not in (*sys.stdlib_module_names, "pytest")]
-        named += [f"{name}.py" for name in re.findall(r"^\s*\$ (?!python|pip|echo|cat)(\w+)\s", text, re.MULTILINE)]
+        named += [
+            f"{name}.py" for name in re.findall(r"^\s*\$ (?!python|pip|echo|cat)(\w+)\s", text, re.MULTILINE)
+        ]
     return [path for path in dict.fromkeys(named) if not team.stack.is_test(path)]
 
 
 def _small_guide(named: list[str]) -> schemas.Schema:
     """A small model cannot keep a graph straight, so it plans one task and code fills in the rest."""
     file = schemas.choice(*named) if named else schemas.short(30)
-    task = schemas.record({"title": schemas.short(60), "files": schemas.listing(file, minItems=1, maxItems=1)})
+    task = schemas.record(
+        {"title": schemas.short(60), "files": schemas.listing(file, minItems=1, maxItems=1)}
+    )
     return schemas.record({"tasks": schemas.listing(task, minItems=1, maxItems=1)})
 
 
@@ -81,11 +79,21 @@ def _completed(reply: dict[str, Any], team: Team, ground: Ground, named: list[st
         return reply
     suffix = team.stack.test_example.rpartition(".")[2]
     stem = re.sub(r"\W+", "_", [*task.get("files", []), ""][0].rpartition("/")[2].partition(".")[0]).lower()
-    if not stem.isidentifier() or stem.startswith("test") or stem in (*sys.stdlib_module_names, "setup", "__init__"):
+    if (
+        not stem.isidentifier()
+        or stem.startswith("test")
+        or stem in (*sys.stdlib_module_names, "setup", "__init__")
+    ):
         stem = re.sub(r"^(?=\d)|^test", "app_", team.brief.name.replace("-", "_"))
         stem += "_app" if stem in sys.stdlib_module_names else ""
-    existing = [path for path in task.get("files", []) if path in ground.tree and not team.stack.is_test(path)]
-    task["files"] = named or existing or [path for done in ground.accepted for path in done.files] or [f"{stem}.{suffix}"]
-    task["tests"] = team.stack.test_example.replace("{name}", task["files"][0].rpartition("/")[2].partition(".")[0])
+    existing = [
+        path for path in task.get("files", []) if path in ground.tree and not team.stack.is_test(path)
+    ]
+    task["files"] = (
+        named or existing or [path for done in ground.accepted for path in done.files] or [f"{stem}.{suffix}"]
+    )
+    task["tests"] = team.stack.test_example.replace(
+        "{name}", task["files"][0].rpartition("/")[2].partition(".")[0]
+    )
     task["requirements"] = list(range(1, len(team.brief.requirements) + 1))
     return reply

@@ -42,7 +42,10 @@ def load_roles(settings: Settings, warn: Callable[[str], None] = warn_once) -> d
             tests=profile.tests,
             tools=profile.tools,
             memory=profile.memory,
-            choices=(settings.agent_overrides.get(name, ModelChoice()), msgspec.convert(profile.model, ModelChoice)),
+            choices=(
+                settings.agent_overrides.get(name, ModelChoice()),
+                msgspec.convert(profile.model, ModelChoice),
+            ),
             soul=profile.soul,
             skills=profile.skills,
         )

@@ -29,7 +29,11 @@ def render(*names: str, **values: object) -> str:
         return _templates(layers()).select_template(names).render(values).strip()
     except (TemplateError, UnicodeDecodeError) as error:
         raise UsageError(
-            tr("The prompt agents/{name} is broken: {error}. Mend or delete your copy.", name=names[0], error=error)
+            tr(
+                "The prompt agents/{name} is broken: {error}. Mend or delete your copy.",
+                name=names[0],
+                error=error,
+            )
         ) from error
 
 

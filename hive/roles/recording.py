@@ -57,29 +57,38 @@ class RecordedModel(Model):
         return reply
 
     async def _buy(self, request: Request, key: str) -> Reply:
-        messages = tuple(replace(message, content=self._redact(message.content)) for message in request.messages)
+        messages = tuple(
+            replace(message, content=self._redact(message.content)) for message in request.messages
+        )
+        self._audit.announce(self._task, self._role)
         started = time.monotonic()
         try:
             reply = await self._model.generate(replace(request, messages=messages, headers=self.headers))
         except BlankReply:
-            # Having used its tools, a model may have nothing more to say.
-            if not (self._may_be_silent or messages[-1].role == "tool"):
+            if not self._may_be_silent:
                 raise
             reply = Reply(Message("assistant"), model=self.name)
         reply = self._cleaned(reply)
         spoken = max((at for at, message in enumerate(messages) if message.role == "assistant"), default=-1)
         call = ModelCall(self._role, messages[spoken + 1 :], [tool.name for tool in request.tools], reply)
         summary = tr("{role} answered ({tokens:,} tokens)", role=self._role, tokens=reply.usage.total_tokens)
-        self._audit.record("model", summary, call, key=key, task=self._task, seconds=time.monotonic() - started)
+        self._audit.record(
+            "model", summary, call, key=key, task=self._task, seconds=time.monotonic() - started
+        )
         return reply
 
     def _cleaned(self, reply: Reply) -> Reply:
         """The reply exactly as a resume will read it back."""
         message = reply.message
-        if len(message.content) + sum(len(call.arguments) for call in message.tool_calls) > limits.REPLY_CHARACTERS:
+        if (
+            len(message.content) + sum(len(call.arguments) for call in message.tool_calls)
+            > limits.REPLY_CHARACTERS
+        ):
             return replace(reply, message=Message("assistant", message.content[:1000]), stop="length")
         calls = tuple(replace(call, arguments=_encodable(call.arguments)) for call in message.tool_calls)
-        reply = replace(reply, message=replace(message, content=_encodable(message.content), tool_calls=calls))
+        reply = replace(
+            reply, message=replace(message, content=_encodable(message.content), tool_calls=calls)
+        )
         return msgspec.json.decode(self._redact(msgspec.json.encode(reply).decode()), type=Reply)
 
 

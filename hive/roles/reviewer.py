@@ -15,12 +15,16 @@ from hive.text import clip
 def review(team: Team, key: str, task: PlannedTask, diff: str, passed: Sequence[str]) -> Opinion | None:
     role = team.roles["reviewer"]
     issue = schemas.record({"file": schemas.TEXT, "message": schemas.short(160)})
-    small = schemas.record({"verdict": schemas.choice("pass", "minor"), "issues": schemas.listing(issue, maxItems=1)})
+    small = schemas.record(
+        {"verdict": schemas.choice("pass", "minor"), "issues": schemas.listing(issue, maxItems=1)}
+    )
     try:
         return team.ask(
             role,
             f"{key}.reviewer",
-            lambda room: team.prompt(role, "reviewer/review.md", task=task, diff=clip(diff, room), passed=passed),
+            lambda room: team.prompt(
+                role, "reviewer/review.md", task=task, diff=clip(diff, room), passed=passed
+            ),
             schema=schemas.OPINION,
             guide=schemas.as_guide(small if team.small else schemas.OPINION),
             convert=lambda reply: msgspec.convert(reply, Opinion),
@@ -51,7 +55,9 @@ def rule_on_tests(
 
     def convert(reply: dict[str, Any]) -> dict[str, Ruling]:
         # An ordinary review that faults the test file asks for a rewrite of it.
-        faults = [issue.get("message", "") for issue in reply.get("issues", []) if issue.get("file") == task.tests]
+        faults = [
+            issue.get("message", "") for issue in reply.get("issues", []) if issue.get("file") == task.tests
+        ]
         rulings = {test: Ruling(test, "rewrite", faults[0]) for test in disputed if faults}
         for ruling in msgspec.convert(reply.get("rulings", []), list[Ruling]):
             test = ruling.test.rpartition("::")[2]

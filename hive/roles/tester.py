@@ -30,7 +30,9 @@ def write_tests(
             "tester/task.md",
             task=task,
             files=excerpts(base, shown, f"{task.title} {task.interface}", room * 2 // 3),
-            module=task.files[0].removeprefix("src/").rpartition(".")[0].replace("/", ".") if task.files else "",
+            module=task.files[0].removeprefix("src/").rpartition(".")[0].replace("/", ".")
+            if task.files
+            else "",
             previous=previous,
             complaint=complaint,
             rulings=rulings,
@@ -48,7 +50,9 @@ def write_tests(
         label,
         base,
         prompt,
-        may_write=lambda path: None if team.stack.is_test(path) and path not in base else f"Write only {task.tests}.",
+        may_write=lambda path: (
+            None if team.stack.is_test(path) and path not in base else f"Write only {task.tests}."
+        ),
         small_cap=300,
         again=bool(complaint or rulings),
         finished=lambda tree: bool(written(tree)),

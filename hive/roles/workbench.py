@@ -90,7 +90,9 @@ def work(
     """`prompt` is given the room for files, and whether the model has tools."""
     team = bench.team
 
-    async def run(room: int, model: RecordedModel, journal: _ToolJournal, tools: Sequence[Tool]) -> TaskResult:
+    async def run(
+        room: int, model: RecordedModel, journal: _ToolJournal, tools: Sequence[Tool]
+    ) -> TaskResult:
         agent = Agent(
             role.name,
             model,
@@ -113,7 +115,7 @@ def work(
         with bench.site(tree) as journal.site:
             site = journal.site
             context = ToolContext(
-                site.folder, bench.state_dir, role.name, team.settings, model,
+                site.folder, bench.state_dir, f"{role.name}-{bench.task.id}", team.settings, model,
                 site.sandbox, site.policy, site.env, may_write, journal,
             )  # fmt: skip
             async with open_tools(role.tools, context) as tools:
@@ -157,9 +159,16 @@ class _ToolJournal:
             planned = [*task.files, task.tests]
             self._on_disk, self.refusals = snapshot(site.folder, self.tree, team.stack.ignored, planned)
         step = ToolStep(
-            call, replace(result, content=content), self._on_disk.sha, self.refusals, self._model.turn, self._calls
+            call,
+            replace(result, content=content),
+            self._on_disk.sha,
+            self.refusals,
+            self._model.turn,
+            self._calls,
         )
-        summary = f"{one_line(call.name, 40)} {one_line(call.arguments, 70)}" + (" ✗" if result.is_error else "")
+        summary = f"{one_line(call.name, 40)} {one_line(call.arguments, 70)}" + (
+            " ✗" if result.is_error else ""
+        )
         team.audit.record("tool", summary, step, key=key, task=task.key, seconds=time.monotonic() - started)
         return step
 
@@ -176,6 +185,8 @@ class _ToolJournal:
 
 def _going_in_circles(messages: Sequence[Message]) -> bool:
     """The same calls twice running, or one set of calls over and over between others."""
-    rounds = [[(c.name, c.arguments) for c in message.tool_calls] for message in messages if message.tool_calls]
+    rounds = [
+        [(c.name, c.arguments) for c in message.tool_calls] for message in messages if message.tool_calls
+    ]
     writes = any(name in ("file_write", "file_edit") for name, _ in rounds[-1])
     return rounds[-2:-1] == rounds[-1:] or (writes and rounds.count(rounds[-1]) > 2)

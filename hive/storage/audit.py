@@ -30,18 +30,20 @@ class Event(Record, kw_only=True):
 
 
 class Audit:
-    def __init__(self, folder: Path, redact: Callable[[str], str] = str) -> None:
+    def __init__(
+        self, folder: Path, redact: Callable[[str], str] = str, lender: "Audit | None" = None
+    ) -> None:
+        """A replay has a `lender`: the trail that answers for models and tools, but not for gates."""
         self.folder = folder
         self.listeners: list[Callable[[Event], None]] = []
+        self.announce: Callable[[str, str], None] = lambda task, activity: None  # shown, never stored
+        self._lender = lender
         self._redact = redact
         self._lock = threading.Lock()
-        names = (_NAME.fullmatch(path.name) for path in folder.glob("*.json"))
-        self._files = {int(name[1]): (name[2], name[0]) for name in names if name}
-        self._steps = {
-            name[3]: name[0]
-            for _, (_, file) in sorted(self._files.items())
-            if (name := _NAME.fullmatch(file)) and name[3]
-        }
+        matches = filter(None, (_NAME.fullmatch(path.name) for path in folder.glob("*.json")))
+        names = sorted(matches, key=lambda name: int(name[1]))
+        self._files = {int(name[1]): (name[2], name[0]) for name in names}
+        self._steps = {name[3]: name[0] for name in names if name[3]}
         self._number = max(self._files, default=0)
 
     def record(
@@ -75,6 +77,8 @@ class Audit:
         if name := self._steps.get(key):
             with suppress(DamagedRecord, msgspec.ValidationError):
                 return msgspec.convert(read_record(self.folder / name, Event).data, kind)
+        if self._lender and "-gate-" not in self._lender._steps.get(key, ""):
+            return self._lender.find(key, kind)
         return None
 
     def once(
@@ -83,6 +87,7 @@ class Audit:
         """Run a gate, unless its result is already on record."""
         if (stored := self.find(key, kind)) is not None:
             return stored
+        self.announce(task, "gates")
         started = time.monotonic()
         value = compute()
         self.record("gate", describe(value), value, key=key, task=task, seconds=time.monotonic() - started)

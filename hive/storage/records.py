@@ -73,9 +73,11 @@ class Suite(Struct):
     """A task's tests."""
 
     path: str
-    text: str
+    entry: str  # the file, in the build's git store
+    names: list[str]
     proving: list[str]  # those that assert something, and failed before the code existed
     rulings: list[Ruling] = []
+    satisfied: bool = False  # accepted work passes them already, so the task need change nothing
 
 
 class Failure(Struct):
@@ -112,6 +114,7 @@ class AttemptResult(Record, kw_only=True):
     tree: str
     changes: Changes = {}
     packages: dict[str, str | None] = {}  # dependencies declared, or dropped
+    alters_shared: bool = False  # it changes a file that was there before, or that was not planned
     suite: Suite | None = None
     engine: str = ""
     gates: GateResult = field(default_factory=GateResult)
@@ -128,6 +131,7 @@ class Review(Record, kw_only=True):
     basis: Literal["gates", "reviewer", "default", "override", "dispute", "objection", "merge"]
     reason: str
     feedback: str = ""
+    accepted: int = 0  # on a pass, the attempt that is merged: this one, or the best green one
 
 
 class Evidence(Struct):
@@ -144,6 +148,7 @@ class Verification(Record, kw_only=True):
     gates: GateResult
     evidence: list[Evidence]
     proving_checks: list[str] = []  # the user's checks that failed at the start and pass now
+    install: list[str] = []
     run: list[str] = []
     test: list[str] = []
 

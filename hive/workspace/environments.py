@@ -1,5 +1,6 @@
 """Installing a project's dependencies and running its commands, always in the sandbox."""
 
+import errno
 import hashlib
 import os
 import re
@@ -28,6 +29,7 @@ from hive.workspace.stacks import Stack
 from hive.workspace.trees import Tree
 
 _PYTHON = str(Path(getattr(sys, "_base_executable", sys.executable)).resolve())
+_LEAST_FREE_BYTES = 1_000_000
 _INHERITED = ("PATH", "LANG", "LC_ALL", "TZ")
 _SCRIPT = """#!/bin/sh
 exec python -c 'import sys, {module}; sys.argv[0] = "{name}"; sys.exit({module}.{function}())' "$@"
@@ -96,6 +98,9 @@ class Lab:
                 self._install(site, tree, self.stack.package)
             self.lay_out(site, tree)
             yield site
+            if shutil.disk_usage(root).free < _LEAST_FREE_BYTES:
+                # Whatever failed here may have failed for want of space, and must not count.
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         finally:
             remove_tree(root)
 
@@ -119,7 +124,9 @@ class Lab:
         by_content = self.existing or "pyproject.toml" not in self.stack.manifests
         manifests = [tree.entries.get(path) for path in self.stack.manifests] if by_content else []
         identity = (self.stack.install, self._requirements(tree), manifests, _PYTHON, sys.version)
-        home = cache_dir().resolve() / "environments" / hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
+        home = (
+            cache_dir().resolve() / "environments" / hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
+        )
         home.mkdir(parents=True, exist_ok=True)
         with FileLock(home / "lock"):
             if not (home / "ready").exists():
@@ -182,7 +189,7 @@ class Lab:
         done = replace(site, policy=policy).run(command, **access, **variables)
         output = clip(site.tidy(done.output).strip(), 3000)
         if "No space left on device" in output and not done.ok:
-            raise Stopped(tr("The disk is full. Free some space, then run `hive resume`."))
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         if done.timed_out or (not done.ok and is_outage(output)):
             raise Stopped(
                 tr(

@@ -70,4 +70,6 @@ def git(
     env: Mapping[str, str] | None = None,
     as_user: bool = False,
 ) -> str:
-    return git_bytes(folder, *arguments, stdin=stdin, env=env, as_user=as_user).decode(errors="replace").strip()
+    return (
+        git_bytes(folder, *arguments, stdin=stdin, env=env, as_user=as_user).decode(errors="replace").strip()
+    )

@@ -16,25 +16,6 @@ from hive.workspace.trees import Tree
 
 Packages = Mapping[str, str | None]  # name -> requirement, or None to drop it
 
-_PYPROJECT = """\
-[build-system]
-requires = ["hatchling"]
-build-backend = "hatchling.build"
-
-[project]
-name = {name}
-version = "0.1.0"
-description = {summary}
-dependencies = []
-
-[tool.hatch.build.targets.wheel]
-include = ["*"]
-exclude = ["/tests", "/docs", "/.*", "/*.md", "/*.toml", "/requirements*.txt"]
-sources = ["src"]
-
-[tool.pytest.ini_options]
-pythonpath = [".", "src"]
-"""
 _TEST_GROUPS = ("test", "tests", "testing")
 _TEST_REQUIREMENTS = re.compile(r"(requirements[-_/]tests?|tests?[-_/]requirements)\.txt")
 _DEV_REQUIREMENTS = re.compile(r"(requirements[-_/]dev|dev[-_]requirements)\.txt")
@@ -52,10 +33,6 @@ class ManifestFormat:
     name_of: Callable[[str], str]
     split: Callable[[str], tuple[list[str], Any]]  # text -> its dependencies, and all else it says
     merge: Callable[[str, Packages], str]
-    new: Callable[[str, str], str] | None = None
-
-    def declared(self, text: str) -> dict[str, str]:
-        return {self.name_of(entry): entry for entry in self.split(text)[0]}
 
 
 def _python_name(entry: str) -> str:
@@ -130,12 +107,8 @@ def _merge_package_json(text: str, packages: Packages) -> str:
     return json.dumps({**document, "dependencies": dict(sorted(after.items()))}, indent=2) + "\n"
 
 
-def _new_pyproject(name: str, summary: str) -> str:
-    return _PYPROJECT.format(name=json.dumps(name), summary=json.dumps(summary, ensure_ascii=False))
-
-
 FORMATS = {
-    "pyproject.toml": ManifestFormat(_python_name, _split_pyproject, _merge_pyproject, _new_pyproject),
+    "pyproject.toml": ManifestFormat(_python_name, _split_pyproject, _merge_pyproject),
     "requirements.txt": ManifestFormat(_python_name, _split_requirements, _merge_requirements),
     "package.json": ManifestFormat(_npm_name, _split_package_json, _merge_package_json),
 }
@@ -156,7 +129,9 @@ def python_requirements(tree: Tree) -> list[str]:
     own_name = canonicalize_name(str(document.get("project", {}).get("name", "")))
     # Options and paths are left out, and the project itself must come from the tree, never a registry.
     named = ((re.split(r"[^\w.-]", entry, maxsplit=1)[0], entry.rstrip("\\ ")) for entry in entries)
-    return sorted({entry for name, entry in named if name[:1].isalnum() and canonicalize_name(name) != own_name})
+    return sorted(
+        {entry for name, entry in named if name[:1].isalnum() and canonicalize_name(name) != own_name}
+    )
 
 
 def python_scripts(tree: Tree) -> dict[str, str]:

@@ -29,6 +29,7 @@ class Stack(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     keywords: tuple[str, ...] = ()
     detect: dict[str, str] = {}
     manifests: tuple[str, ...] = ()
+    scaffold: dict[str, str] = {}
     install: str = ""
     build: str = ""
     package: str = ""
@@ -47,7 +48,9 @@ class Stack(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return _globs(self.test_files).match_file(path)
 
     def configures_runner(self, path: str) -> bool:
-        return _globs(self.runner_files).match_file(path.lower()) or _globs(self.runner_files).match_file(path)
+        return _globs(self.runner_files).match_file(path.lower()) or _globs(self.runner_files).match_file(
+            path
+        )
 
     @property
     def ignored(self) -> tuple[str, ...]:
@@ -87,7 +90,9 @@ def choose_stack(stacks: dict[str, Stack], named: str, project: Tree, idea: str)
             )
         return stacks[named.lower()]
     for stack in stacks.values():
-        if any(path in project and re.search(rule, project.text(path)) for path, rule in stack.detect.items()):
+        if any(
+            path in project and re.search(rule, project.text(path)) for path, rule in stack.detect.items()
+        ):
             return stack
     mentions = [
         (found.start(), name)

@@ -58,7 +58,9 @@ class TreeStore:
             tree = self.tree_of(commit)
             header = git(self.folder, "cat-file", "commit", commit).split("\n")[1]
             parent = header.removeprefix("parent ") if header.startswith("parent ") else ""
-            new = git(self.folder, "diff-tree", "-r", "-t", "--no-renames", self.tree_of(parent).sha, tree.sha)
+            new = git(
+                self.folder, "diff-tree", "-r", "-t", "--no-renames", self.tree_of(parent).sha, tree.sha
+            )
             entries = [line.split() for line in new.splitlines()]
             objects += [commit, tree.sha, *(e[3] for e in entries if e[4] != "D" and e[1] != SUBMODULE)]
             commit = parent
@@ -133,7 +135,9 @@ class Tree:
 
     def changes_since(self, base: "Tree") -> Changes:
         paths = sorted(self.entries.keys() | base.entries.keys())
-        return {path: self.entries.get(path) for path in paths if self.entries.get(path) != base.entries.get(path)}
+        return {
+            path: self.entries.get(path) for path in paths if self.entries.get(path) != base.entries.get(path)
+        }
 
     def diff_since(self, base: "Tree", paths: Iterable[str] = ()) -> str:
         return git(self.store.folder, "diff-tree", "-p", "--no-renames", base.sha, self.sha, "--", *paths)

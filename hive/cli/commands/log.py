@@ -1,0 +1,48 @@
+"""`hive log`."""
+
+import time
+
+import click
+
+from hive.cli.options import json_option
+from hive.i18n import tr
+
+
+@click.command(help=tr("Show what happened in a build and why, by task."))
+@click.argument("build", required=False)
+@click.option("--task", metavar="ID", help=tr("Only this task."))
+@click.option("--full", is_flag=True, help=tr("Also show prompts, replies and tool results."))
+@json_option
+def command(build: str | None, task: str | None, full: bool, as_json: bool) -> None:
+    from hive.cli.events import describe, details
+    from hive.cli.screens import print_json
+    from hive.errors import UsageError
+    from hive.orchestrator.builds import find_build
+    from hive.storage.audit import Event
+    from hive.text import one_line
+
+    found = find_build(build)
+    groups: dict[str, list[Event]] = {}
+    for event in found.audit().events():
+        if not task or task.lower() in (event.task.lower(), event.task.lower().partition(".")[0]):
+            groups.setdefault(event.task, []).append(event)
+    if task and not groups:
+        raise UsageError(
+            tr("Nothing has happened in a task {task!r}. `hive status` lists the tasks.", task=task)
+        )
+    if as_json:
+        events = sorted(
+            (event for group in groups.values() for event in group), key=lambda event: event.number
+        )
+        return print_json({"build": found.id, "events": events})
+    for key, events in groups.items():
+        click.secho(
+            f"{key}: {one_line(found.task(key).title)}" if key else tr("Build {build}", build=found.id),
+            bold=True,
+        )
+        for event in (event for event in events if event.summary or full):
+            when = time.strftime("%H:%M:%S", time.localtime(event.time))
+            click.echo(f"  {event.number:>4} {when}  {describe(event)}")
+            for line in details(event, full=full).splitlines():
+                click.echo(f"{'':18}{line}")
+    return None

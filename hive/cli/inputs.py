@@ -1,0 +1,62 @@
+"""Reading what the user hands over: an idea, a spec, a brief."""
+
+import json
+import sys
+from pathlib import Path
+
+from hive import limits
+from hive.errors import UsageError
+from hive.i18n import tr
+from hive.roles import schemas
+from hive.roles.architect import to_brief
+from hive.roles.json_replies import InvalidReply, checked
+from hive.storage.records import Brief
+
+_MOST_BYTES = 4 * limits.IDEA_CHARACTERS + 4
+
+
+def read_words(text: str | None, file: str | None) -> str:
+    if text is not None and file is not None:
+        raise UsageError(tr("Give the text or --file, not both."))
+    if text == "-" or file is not None:
+        return read_text(file or "-")
+    return text or ""
+
+
+def read_text(name: str) -> str:
+    try:
+        if name == "-":
+            data = sys.stdin.buffer.read(_MOST_BYTES + 1)
+        else:
+            with Path(name).expanduser().open("rb") as file:
+                data = file.read(_MOST_BYTES + 1)
+        if len(data) > _MOST_BYTES:
+            raise UsageError(
+                tr(
+                    "{name} is longer than {limit:,} characters. Shorten it.",
+                    name=name,
+                    limit=limits.IDEA_CHARACTERS,
+                )
+            )
+        if b"\0" in data:
+            raise UnicodeError
+        return "\n".join(data.decode("utf-8-sig").splitlines())
+    except OSError as error:
+        raise UsageError(
+            tr("Cannot read {name}: {reason}. Check the path.", name=name, reason=error.strerror)
+        ) from error
+    except UnicodeError as error:
+        raise UsageError(tr("{name} is not UTF-8 text. Save it as UTF-8.", name=name)) from error
+
+
+def parse_brief(name: str, text: str) -> Brief:
+    try:
+        return to_brief(checked(json.loads(text), schemas.BRIEF))
+    except (InvalidReply, ValueError, RecursionError) as error:
+        raise UsageError(
+            tr(
+                '{name} is not a valid brief: {error}. It needs JSON with "name", "summary" and "requirements".',
+                name=name,
+                error=error,
+            )
+        ) from error

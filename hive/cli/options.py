@@ -1,0 +1,60 @@
+"""The flags that `build`, `resume` and `change` share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from hive.i18n import tr
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def json_option(function: F) -> F:
+    return click.option("--json", "as_json", is_flag=True, help=tr("Print one JSON object on stdout."))(
+        function
+    )
+
+
+def run_options(function: F) -> F:
+    """A flag that is left out stays as the build last had it."""
+    options = (
+        click.option(
+            "--yes", "-y", is_flag=True, default=None, help=tr("Ask nothing; record the assumptions made.")
+        ),
+        click.option("--model", metavar="NAME", help=tr("One model for all roles.")),
+        click.option("--base-url", metavar="URL", help=tr("A Chat Completions server; a key is optional.")),
+        click.option("--engine", metavar="NAME", help=tr("Who writes the code: auto, llm, reasonix, …")),
+        click.option(
+            "--budget-tokens",
+            type=click.IntRange(min=1, max=10**15),
+            metavar="N",
+            help=tr("Token cap for the whole build, resumes included."),
+        ),
+        click.option(
+            "--budget-usd",
+            type=_dollars,
+            metavar="X",
+            help=tr("Dollar cap for the whole build, resumes included."),
+        ),
+        click.option(
+            "--thorough", is_flag=True, default=None, help=tr("Also measure coverage and try mutants.")
+        ),
+        click.option(
+            "--no-sandbox",
+            is_flag=True,
+            default=None,
+            help=tr("Where no sandbox works, consent to running generated code without one."),
+        ),
+        click.option("--detach", is_flag=True, help=tr("Return at once, and build in the background.")),
+        json_option,
+    )
+    for option in reversed(options):
+        function = option(function)
+    return function
+
+
+def _dollars(text: str) -> float:
+    if not 0 < (amount := float(str(text).removeprefix("$"))) < 1e9:
+        raise ValueError(tr("give an amount above zero, such as 2.50"))
+    return amount

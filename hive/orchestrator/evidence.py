@@ -1,0 +1,45 @@
+"""What shows that each requirement is met."""
+
+from collections.abc import Collection
+
+from hive.gates.declared import tests_of_requirement
+from hive.i18n import tr
+from hive.orchestrator.context import Context
+from hive.orchestrator.verdicts import disowned_requirements
+from hive.storage.records import Evidence
+
+
+def gather_evidence(context: Context, passed: Collection[str] | None = None) -> list[Evidence]:
+    """`passed` are the tests that pass in the finished project. Without it, acceptance counts."""
+    build, ground = context.build, context.groundwork()
+    brief, results = ground.assembler.brief, context.accepted_results()
+    earlier = {text for number in context.lineage() for text in build.brief(number).requirements}
+    if earlier >= set(brief.requirements):
+        earlier = set()  # a brief that says nothing new cannot be met by the old tests alone
+    evidence = [Evidence(number, text, "unverified") for number, text in enumerate(brief.requirements, 1)]
+    for result in results:
+        task, suite = build.task(result.task), result.suite
+        disowned = disowned_requirements(task, result)
+        for entry in (evidence[number - 1] for number in task.requirements):
+            tests = (
+                [f"{suite.path}::{n}" for n in tests_of_requirement(suite.proving, entry.requirement)]
+                if suite
+                else []
+            )
+            tests = [test for test in tests if passed is None or test in passed]
+            if entry.requirement in disowned:
+                entry.status, entry.tests = "unverified", []
+                entry.note = tr("the Reviewer's fatal objection stands")
+            elif tests:
+                entry.status, entry.tests, entry.note = "verified", [*entry.tests, *tests], ""
+            elif brief.kind == "refactor" and result.changes and ground.baseline.passing and not entry.tests:
+                entry.status = "kept"
+                entry.note = tr(
+                    "a refactor: {count} tests pass before and after", count=len(ground.baseline.passing)
+                )
+    for entry in evidence:
+        if entry.status == "unverified" and entry.text in earlier:
+            entry.status, entry.note = "kept", tr("met by an earlier version, whose tests still pass")
+        elif entry.status == "unverified" and not entry.note:
+            entry.note = tr("no passing test of its own")
+    return evidence

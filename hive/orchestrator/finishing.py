@@ -1,0 +1,90 @@
+"""The files that code adds to a finished project: how to run it, and what changed."""
+
+import ast
+import re
+import time
+
+from hive.gates.launch import readme_command
+from hive.gates.python import Function, parse
+from hive.gates.trial import with_examples
+from hive.orchestrator.context import Context, Groundwork
+from hive.roles.prompts import fenced
+from hive.workspace.manifests import module_name, python_scripts
+from hive.workspace.trees import Tree
+
+
+def finished_tree(context: Context) -> tuple[Tree, list[str]]:
+    """The project as it will be delivered, and the lines that show how to run it."""
+    ground, now = context.groundwork(), context.checkpoint
+    assembler = ground.assembler
+    tree = assembler.with_commands(assembler.assemble(context.accepted_results()))
+    tree, _ = with_examples(ground.lab, tree, ground.checks, assembler.origin)
+    usage = _usage(context, ground, tree)
+    files = {} if assembler.existing else {"README.md": _readme(ground, tree, usage, bool(now.launch))}
+    if (
+        now.version > 1
+        and not assembler.existing
+        and "CHANGELOG.md" not in tree.changes_since(assembler.origin)
+    ):
+        files["CHANGELOG.md"] = _changelog(context, tree.text("CHANGELOG.md"))
+    return tree.with_files(files), usage
+
+
+def _usage(context: Context, ground: Groundwork, tree: Tree) -> list[str]:
+    checks = ground.checks
+    if launch := context.checkpoint.launch:
+        return [launch.command]
+    if checks.sessions:
+        return [step.source for step in checks.sessions[-1][:3]]
+    if launch := readme_command(tree.text("README.md")):
+        return [launch.command]
+    if checks.path in tree:
+        first = tree.text(checks.path).partition("def test_example_1():")[2].partition("\n\n\n")[0]
+        imports = re.findall(r"^    ((?:from|import) .*)", first, re.MULTILINE)
+        proof = next(at for at, example in enumerate(checks.python) if example.proves)
+        steps = [*imports, *(example.source for example in checks.python[: proof + 1])]
+        want = checks.python[proof].want
+        return ["python", *(f">>> {step}" for step in dict.fromkeys(steps)), *([want] if want else [])]
+    if "pyproject.toml" in ground.lab.stack.manifests and (scripts := python_scripts(tree)):
+        return list(scripts)[:3]
+    return _entry_points(ground, tree)
+
+
+def _entry_points(ground: Groundwork, tree: Tree) -> list[str]:
+    changed = tree.changes_since(ground.assembler.origin)
+    imports = []
+    for path, text in tree.texts(
+        path for path in changed if path.endswith(".py") and not ground.lab.stack.is_test(path)
+    ):
+        if re.search(r"^if __name__ == .__main__.:", text, re.MULTILINE):
+            return [f"python {path}"]
+        body = module.body if (module := parse(text)) else []
+        if names := [
+            n.name for n in body if isinstance(n, Function | ast.ClassDef) and not n.name.startswith("_")
+        ]:
+            imports.append(f">>> from {module_name(path)} import {', '.join(names[:8])}")
+    return ["python", *imports[:5]] if imports else []
+
+
+def _readme(ground: Groundwork, tree: Tree, usage: list[str], was_launched: bool) -> str:
+    """A task's README stays as it is, apart from gaining whatever section it lacks."""
+    stack, brief = ground.lab.stack, ground.assembler.brief
+    text = tree.text("README.md").rstrip()
+    has_commands = "```" in text or "\n    " in text
+    sections = [text or f"# {brief.name}\n\n{brief.summary}"]
+    if stack.readme_install and not has_commands:
+        sections.append("## Install\n\n" + fenced("\n".join(stack.readme_install), "sh"))
+    if usage and (not has_commands or (was_launched and usage[0] not in text)):
+        is_session = usage[0] == "python"
+        sections.append("## Run\n\n" + fenced("\n".join(usage[is_session:]), "pycon" if is_session else "sh"))
+    if stack.readme_test and not re.search(r"\b(pytest|(npm|cargo|go|make) test|unittest)\b", text):
+        sections.append("## Test\n\n" + fenced("\n".join(stack.readme_test), "sh"))
+    return "\n\n".join(sections) + "\n" if len(sections) > 1 or not text else tree.text("README.md")
+
+
+def _changelog(context: Context, text: str) -> str:
+    brief = context.groundwork().assembler.brief
+    day = time.strftime("%Y-%m-%d", time.localtime(context.checkpoint.versions[-1].asked))
+    entry = f"## Version {brief.version} ({day})\n\n" + "".join(f"- {line}\n" for line in brief.requirements)
+    head, marker, rest = (text or "# Changelog\n").partition("\n## ")
+    return f"{head.rstrip()}\n\n{entry}{marker}{rest}"

@@ -1,0 +1,146 @@
+"""What a user can ask of HIVE: a new build, a change to a finished one, or a return to an earlier version."""
+
+import time
+from pathlib import Path
+
+from hive import limits
+from hive.errors import UsageError
+from hive.gates.examples import read_checks
+from hive.i18n import tr
+from hive.orchestrator.builds import Build, new_build_id
+from hive.orchestrator.checkpoint import Checkpoint, Ledger, Options, Version
+from hive.orchestrator.delivery import hand_over
+from hive.orchestrator.machine import Move, State
+from hive.orchestrator.run import Run
+from hive.settings.load import warn_once
+from hive.settings.paths import workspaces_dir
+from hive.settings.schema import Settings
+from hive.settings.secrets import known_secrets, redact
+from hive.storage.files import remove_tree, sync_folder, write_json
+from hive.storage.records import Brief, BuildRequest
+from hive.text import printable
+from hive.workspace import projects
+from hive.workspace.stacks import choose_stack, load_stacks
+
+
+def checked_words(text: str, settings: Settings) -> str:
+    """The user's words as they will be stored: whole, but for keys and control characters."""
+    if len(text) > limits.IDEA_CHARACTERS:
+        raise UsageError(
+            tr(
+                "The text is longer than {limit:,} characters. Split the work into a build and changes.",
+                limit=limits.IDEA_CHARACTERS,
+            )
+        )
+    words = redact(printable(text), known_secrets(settings)).strip("\n").rstrip()
+    if not words.strip():
+        raise UsageError(tr('The text is empty. Say what you want, as in `hive build "A CLI calculator"`.'))
+    checks = read_checks([words])
+    if len(checks.python) + sum(map(len, checks.sessions)) > limits.EXAMPLES:
+        raise UsageError(
+            tr(
+                "The text has more than {limit} examples. Move the rest into a --check.",
+                limit=limits.EXAMPLES,
+            )
+        )
+    return words
+
+
+def create_build(
+    idea: str,
+    options: Options,
+    settings: Settings,
+    *,
+    existing: Path | None = None,
+    brief: Brief | None = None,
+) -> Build:
+    """The workspace is put together under another name, so that it appears whole or not at all."""
+    start = projects.head_of(existing) if existing else ""
+    name = new_build_id()
+    draft = Build(workspaces_dir() / f".{name}")
+    try:
+        draft.store.create()
+        if existing:
+            draft.store.fetch(existing, start)
+        stack = choose_stack(
+            load_stacks(settings, warn_once), options.stack, draft.store.tree_of(start), idea
+        )
+        request = BuildRequest(
+            build=name, created=time.time(), idea=idea, existing=str(existing or ""), brief=brief
+        )
+        write_json(draft.folder / "request.json", request, point="request")
+        version = Version(start=start, asked=request.created)
+        checkpoint = Checkpoint(build=name, options=options, stack=stack.name, versions=[version])
+        summary = ""
+        if existing and projects.has_edits(existing):
+            summary = tr("Your uncommitted edits are left alone, and are not part of this build.")
+            warn_once(summary)
+        Ledger(draft.checkpoint_path, draft.audit()).record(checkpoint, "input", summary)
+        draft.folder.rename(workspaces_dir() / name)
+    except BaseException:
+        remove_tree(draft.folder)
+        raise
+    sync_folder(workspaces_dir())
+    return Build(workspaces_dir() / name)
+
+
+def request_change(run: Run, request: str) -> None:
+    now = run.checkpoint
+    start = _tip(run)
+    now.versions.append(Version(request, asked=time.time(), start=start, follows=now.version))
+    now.tasks, now.replans, now.setback, now.hint, now.current = {}, 0, None, "", ""
+    run.fire(Move("change", tr("version {number} is asked for", number=now.version)))
+
+
+def roll_back(run: Run, number: int | None) -> None:
+    """A new version with an earlier one's files. No commit is removed, so a rollback can be rolled back."""
+    now, store = run.checkpoint, run.build.store
+    _require_done(run)
+    current = now.versions[-1].restores or now.version
+    number = now.versions[current - 1].follows if number is None else number
+    if not 1 <= number <= now.version:
+        raise UsageError(tr("There is no such earlier version. `hive history` lists them."))
+    start, target = _tip(run), now.versions[number - 1]
+    summary = tr("Return to version {number}", number=number)
+    tree = store.tree_of(target.commit)
+    # After a crash between the delivery and its record, the project holds this rollback already.
+    commit = start if store.tree_of(start).sha == tree.sha else store.commit(tree, start, f"{summary}\n")
+    restores = target.restores or number
+    now.versions.append(
+        Version(asked=time.time(), start=start, follows=now.version, summary=summary, restores=restores)
+    )
+    now.brief, now.tasks = run.build.brief(restores), {}
+    hand_over(run.build, now, commit, now.brief.name)
+    run.build.save(now.brief)
+    run.record(summary)
+
+
+def _require_done(run: Run) -> None:
+    if (state := run.checkpoint.state) is not State.DONE:
+        raise UsageError(
+            tr(
+                "Build {build} is {state}, not DONE. Finish it first with `hive resume {build}`.",
+                build=run.build.id,
+                state=state,
+            )
+        )
+
+
+def _tip(run: Run) -> str:
+    """The commit that the next version builds on, with whatever the user has changed since the last."""
+    _require_done(run)
+    project, last = Path(run.checkpoint.project), run.checkpoint.versions[-1]
+    if run.build.request.existing:
+        start = projects.continuation(project, last.branch, last.commit)
+    else:
+        if last.branch and not projects.contains(project, last.commit):
+            raise UsageError(
+                tr(
+                    "The last version is still on its branch. Run `git merge {branch}` in {path} first.",
+                    branch=last.branch,
+                    path=project,
+                )
+            )
+        start = projects.commit_edits(project)
+    run.build.store.fetch(project, start)
+    return start

@@ -1,0 +1,21 @@
+"""One handler a state. Each changes the checkpoint and names a transition; none fires one."""
+
+from collections.abc import Callable
+
+from hive.orchestrator.context import Context
+from hive.orchestrator.machine import Move, State
+from hive.orchestrator.states import briefing, planning, verifying, working
+
+HANDLERS: dict[State, Callable[[Context], Move]] = {
+    State.IDLE: briefing.idle,
+    State.ARCHITECTING: briefing.architecting,
+    State.CONFIRMING: briefing.confirming,
+    State.PLANNING: planning.planning,
+    State.DISPATCH: working.dispatch,
+    State.EXECUTING: working.executing,
+    State.REVIEWING: working.reviewing,
+    State.RETRY: working.retry,
+    State.REPLAN: planning.replan,
+    State.VERIFYING: verifying.verifying,
+    State.FAILED: planning.failed,
+}

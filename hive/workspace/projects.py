@@ -1,0 +1,144 @@
+"""The user's side: reading their repositories, and delivering into them without overwriting anything."""
+
+import shlex
+from itertools import count
+from pathlib import Path
+
+from hive.errors import Stopped, UsageError
+from hive.i18n import tr
+from hive.storage.faults import fault_point
+from hive.storage.files import remove_tree, sync_folder
+from hive.workspace.git import GitError, git
+from hive.workspace.trees import TreeStore
+
+_UNFINISHED = "hive-delivering"
+
+
+def require_free(folder: Path) -> None:
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise UsageError(
+            tr("{path} is not an empty folder. Name another with --out, or change it with --in.", path=folder)
+        )
+    if not (nearest := next(parent for parent in (folder, *folder.parents) if parent.exists())).is_dir():
+        raise UsageError(tr("{path} is not a folder. Name another with --out.", path=nearest))
+
+
+def head_of(repository: Path) -> str:
+    """The commit to start from. Raises UsageError, with the way forward, where there is none."""
+    if not repository.is_dir():
+        raise UsageError(tr("{path} is not a folder. Check the path.", path=repository))
+    try:
+        root = Path(git(repository, "rev-parse", "--show-toplevel", as_user=True))
+        if root.resolve() == repository.resolve():
+            return git(repository, "rev-parse", "--verify", "HEAD^{commit}", as_user=True)
+    except GitError as error:
+        if "dubious ownership" in str(error):
+            raise UsageError(str(error)) from error
+        raise UsageError(
+            tr(
+                "{path} is not a git repository with a commit, and HIVE delivers its work as a branch. Run:\n"
+                "  cd {quoted} && git init && git add -A && git commit -m Start",
+                path=repository,
+                quoted=shlex.quote(str(repository)),
+            )
+        ) from error
+    raise UsageError(
+        tr("{path} is inside a repository. Give its root: --in {root}", path=repository, root=root)
+    )
+
+
+def has_edits(repository: Path) -> bool:
+    return bool(git(repository, "status", "--porcelain", as_user=True))
+
+
+def commit_edits(project: Path) -> str:
+    """Make the user's own edits to a delivered project part of its history, so that nothing can lose them."""
+    head_of(project)
+    if has_edits(project):
+        git(project, "add", "--all", as_user=True)
+        git(project, "commit", "--quiet", "--no-verify", "-m", "Keep edits made by hand", as_user=True)
+    return head_of(project)
+
+
+def is_delivery_of(folder: Path, build: str) -> bool:
+    marker = folder / ".git/hive-build"
+    return marker.is_file() and marker.read_text() == build
+
+
+def is_free_for(folder: Path, build: str) -> bool:
+    if not folder.exists() or is_delivery_of(folder, build):
+        return True
+    return folder.is_dir() and all(child.name == f".hive-{build}" for child in folder.iterdir())
+
+
+def deliver_new(store: TreeStore, commit: str, folder: Path, build: str) -> None:
+    """The repository appears whole, by a rename. Its files follow, and again after a crash."""
+    if not is_free_for(folder, build):
+        raise Stopped(
+            tr("{path} is no longer empty. Deliver elsewhere with `hive resume --out DIR`.", path=folder)
+        )
+    if not is_delivery_of(folder, build):
+        draft = folder / f".hive-{build}"
+        remove_tree(draft)
+        draft.mkdir(parents=True)
+        git(draft, "init", "--quiet", "--template=", "--initial-branch=main")
+        store.export(commit, "", draft)
+        git(draft, "update-ref", "refs/heads/main", commit)
+        (draft / ".git/hive-build").write_text(build)
+        (draft / ".git" / _UNFINISHED).touch()
+        fault_point("deliver.before")
+        (draft / ".git").rename(folder / ".git")
+    remove_tree(folder / f".hive-{build}")
+    if (folder / ".git" / _UNFINISHED).exists():
+        fault_point("deliver.during")
+        (folder / ".git/index.lock").unlink(missing_ok=True)
+        git(folder, "read-tree", "--reset", "-u", "HEAD")
+        sync_folder(folder)
+        (folder / ".git" / _UNFINISHED).unlink()
+    fault_point("deliver.after")
+
+
+def deliver_branch(store: TreeStore, commit: str, start: str, repository: Path, name: str) -> str:
+    """A new branch, under the first free name. The index and the working files are not touched."""
+    store.export(commit, start, repository)
+    fault_point("deliver.before")
+    listing = git(
+        repository, "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads", as_user=True
+    )
+    branches = dict(line.split() for line in listing.splitlines())
+    name = name.replace("/", "-") if name.partition("/")[0] in branches else name
+    names = (name if number == 1 else f"{name}-{number}" for number in count(1))
+    branch = next(each for each in names if branches.get(each, commit) == commit)
+    if branch not in branches:
+        git(repository, "update-ref", f"refs/heads/{branch}", commit, "", as_user=True)
+    fault_point("deliver.after")
+    return branch
+
+
+def deliver_update(store: TreeStore, commit: str, start: str, project: Path, name: str) -> str:
+    """Move a delivered project on. If the user has edited it meanwhile, returns the branch used instead."""
+    store.export(commit, start, project)
+    fault_point("deliver.before")
+    if head_of(project) != commit:
+        try:
+            git(project, "merge", "--quiet", "--ff-only", "--no-overwrite-ignore", commit, as_user=True)
+        except GitError:
+            return deliver_branch(store, commit, start, project, name)
+    fault_point("deliver.after")
+    return ""
+
+
+def contains(repository: Path, commit: str, branch: str = "HEAD") -> bool:
+    try:
+        git(repository, "merge-base", "--is-ancestor", commit, branch, as_user=True)
+    except GitError:
+        return False
+    return True
+
+
+def continuation(repository: Path, branch: str, commit: str) -> str:
+    """Where further work starts: the user's own branch once they have merged or deleted HIVE's."""
+    head = head_of(repository)
+    if contains(repository, commit) or not contains(repository, commit, f"refs/heads/{branch}"):
+        return head
+    return git(repository, "rev-parse", f"refs/heads/{branch}", as_user=True)

@@ -1,0 +1,23 @@
+"""A ready environment for builds whose test is not about installing."""
+
+import subprocess
+import sys
+
+from filelock import FileLock
+from uv import find_uv_bin
+
+from tests.support.team import configure
+
+
+def make_pytest_environment(folder):
+    with FileLock(f"{folder}.lock"):
+        if not (folder / "bin/pytest").exists():
+            uv = find_uv_bin()
+            subprocess.run([uv, "venv", "-q", "--clear", "--python", sys.executable, folder], check=True)
+            subprocess.run([uv, "pip", "install", "-q", "--compile-bytecode", "-p", folder, "pytest"], check=True)
+    return folder
+
+
+def use_environment(home, folder):
+    stack = {"install": f'ln -s "{folder}" "$ENV"', "package": ""}
+    configure(home, stacks={"python": stack}, sandbox={"readable": [str(folder)]})
