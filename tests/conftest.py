@@ -53,11 +53,11 @@ def installs(hermes_home, shared_folder, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def pytest_environment(shared_folder):
+def ready_environment(shared_folder):
     return make_pytest_environment(shared_folder / "pytest-environment")
 
 
 @pytest.fixture
-def quick(hermes_home, installs, pytest_environment):
+def quick(hermes_home, installs, ready_environment):
     """Builds run real pytest in the real sandbox, but from a ready environment instead of installing one."""
-    use_environment(hermes_home, pytest_environment)
+    use_environment(hermes_home, ready_environment)
