@@ -107,6 +107,34 @@ class Opinion(Struct):
     issues: list[Issue] = []
 
 
+class Survivor(Struct, frozen=True):
+    """A deliberate bug that no test noticed."""
+
+    file: str
+    line: int
+    before: str  # the line as it is
+    after: str  # and with the bug
+
+
+class MutationScore(Struct, frozen=True):
+    made: int = 0
+    tried: int = 0  # fewer than were made, where time ran out
+    killed: int = 0
+
+
+class Strength(Struct, kw_only=True):
+    """What --thorough found out about the lines that an attempt changed, with the tests that were kept."""
+
+    lines_covered: int = 0
+    lines_total: int = 0  # 0 where coverage was not measured
+    uncovered: dict[str, list[int]] = {}  # line numbers, by file
+    before: MutationScore | None = None  # None where nothing was mutated
+    after: MutationScore | None = None  # once the tester has answered; the same, if no test was added
+    survivors: list[Survivor] = []
+    added_tests: list[str] = []
+    notes: list[str] = []  # for people: what was not measured, and why
+
+
 class AttemptResult(Record, kw_only=True):
     task: str
     attempt: int
@@ -118,6 +146,7 @@ class AttemptResult(Record, kw_only=True):
     suite: Suite | None = None
     engine: str = ""
     gates: GateResult = field(default_factory=GateResult)
+    strength: Strength | None = None  # with --thorough
     opinion: Opinion | None = None
     rulings: list[Ruling] = []
 
