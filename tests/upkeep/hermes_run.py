@@ -15,8 +15,8 @@ import threading
 from pathlib import Path
 
 from tests.support.server import ModelServer, Say
+from tests.support.team import Team, brief
 from tests.support.upkeep import write
-from tests.upkeep import team
 
 KEY = "sk-only-in-the-env-file-0123456789"
 IDEA = "Build me a calculator that's quick & needs no vite or $HOME"
@@ -35,14 +35,15 @@ lsp: {{enabled: false}}
 class Conversation:
     def __init__(self, home):
         self.home = home
-        self.commands = []  # the subcommand and its exit code
+        self.commands = []  # each subcommand, its exit code and its output
+        self.team = Team(architect=[brief(questions=[QUESTION]), brief()])
         self.outlasted = threading.Event()
 
     def answer(self, seen):
         if seen.role == "coder":
-            self.outlasted.wait(120)
+            assert self.outlasted.wait(120), "no command was cut off while the Coder worked"
         if seen.role:
-            return team.reply(seen, "calc", "A calculator", [] if ANSWER in seen.text else [QUESTION])
+            return self.team(seen)
         if "terminal" not in seen.tool_names:
             return "A title"
         if not seen.tool_results:

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from hive.settings.paths import bundled_dir
+from tests.support.environment import make_pytest_environment, use_environment
 from tests.upkeep.hermes_run import ANSWER, IDEA, KEY, QUESTION
 
 pytestmark = [
@@ -18,6 +19,8 @@ pytestmark = [
 
 
 def test_hermes_relays_questions_and_follows_a_long_build_to_done(tmp_path):
+    # No registry can be reached from inside, so pytest is installed beforehand.
+    use_environment(tmp_path / ".hermes", make_pytest_environment(tmp_path / "environment"))
     env = {"HOME": str(tmp_path), "PATH": os.environ["PATH"], "LANG": "C.UTF-8"}
     isolated = [shutil.which("unshare"), "--map-root-user", "--net", sys.executable]
     command = [*isolated, "-m", "tests.upkeep.hermes_run", os.environ["TEST_HERMES"]]

@@ -1,30 +1,34 @@
 """What one real build teaches the next, seen in the prompts that the model receives."""
 
-
-from hive.settings.paths import settings_file
 from tests.support.server import ModelServer
-from tests.support.upkeep import hive, write
-from tests.upkeep import team
+from tests.support.team import ADD, WRONG_ADD, Team, asked, brief, build, configure, files, flags, hive
 
 
-def build(idea, name, summary):
-    with ModelServer(lambda seen: team.reply(seen, name, summary)) as server:
-        result = hive("build", idea, "--yes", "--engine", "llm", "--base-url", server.url, "--model", "mock")
-    assert result.exit_code == 0, result.output
+def prompts(idea, name, summary):
+    with ModelServer(Team(architect=brief(name=name, summary=summary))) as server:
+        assert build(server, idea).status == 0
     return {seen.role: seen.text for seen in server.requests}
 
 
-def test_a_build_is_shown_the_related_build_and_not_the_unrelated_one():
-    write(settings_file(), {"memory": {"backend": "tfidf"}})
-    build("A CLI calculator", "abacus", "A calculator that keeps a running tally")
-    unrelated = build("A CLI diary", "journal", "A diary that counts handwritten pages")
-    assert "running tally" not in "".join(unrelated.values())
-    hive("skills", "approve", "abacus")
-    hive("skills", "approve", "journal")
-
-    prompts = build("A CLI scientific calculator", "scientist", "Does science")
-    assert (
-        "An earlier, related project: abacus: A calculator that keeps a running tally" in prompts["planner"]
+def test_a_build_is_shown_the_related_build_and_not_the_unrelated_one(quick, hermes_home):
+    configure(hermes_home, memory={"backend": "tfidf"})
+    abacus = {"name": "abacus", "summary": "A calculator that keeps a running tally"}
+    team = Team(
+        architect=[brief(**abacus, questions=["Which numbers?"]), brief(**abacus)],
+        coder=[files({"calc.py": WRONG_ADD}), files({"calc.py": ADD})],
     )
-    assert "Recipe abacus" in prompts["coder"]
-    assert "handwritten" not in "".join(prompts.values())
+    with ModelServer(team) as server:
+        assert hive("build", "A CLI calculator", *flags(server)).status == 3
+        assert hive("resume", "--answer", "Whole numbers, never floats").status == 3
+        assert hive("resume", "--answer", "yes").status == 0
+    assert len(asked(server, "coder")) == 2
+    assert hive("skills", "approve", "abacus").status == 0
+    taught = ("running tally", "never floats", "-    return a - b", "Recipe abacus")
+
+    unrelated = "".join(prompts("A CLI diary", "journal", "A diary of handwritten pages").values())
+    assert [lesson for lesson in taught if lesson in unrelated] == []
+    assert hive("skills", "approve", "journal").status == 0
+
+    related = prompts("A CLI scientific calculator", "scientist", "Does science")
+    assert [lesson for lesson in taught if lesson not in related["coder"]] == []
+    assert "handwritten" not in "".join(related.values())
