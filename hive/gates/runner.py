@@ -1,16 +1,24 @@
 """One run of a project's tests, read from the runner's report. An exit status proves nothing."""
 
+import os
 import re
 import secrets
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from xml.etree.ElementTree import ParseError
 
 from hive import limits
 from hive.text import clip
-from hive.workspace.environments import Site
+from hive.workspace.environments import Site, without_addresses
 from hive.workspace.stacks import Stack
 from hive.workspace.trees import Tree
+
+_TAMPERED = "A test that must fail did not: the test runner was tampered with."
+_CUT_SHORT = (
+    "The last test in {path} never ran: the code ends the process, or the test runner was tampered with. "
+    "Importing a module must not run the program."
+)
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,7 @@ class Case:
     passed: bool
     skipped: bool = False
     message: str = ""
+    in_file: bool = False  # the group is a test file's path
 
     @property
     def id(self) -> str:
@@ -31,6 +40,9 @@ class Case:
         return re.sub(r"(?<=\w)\[.*\]$", "", self.name, flags=re.DOTALL)
 
     def belongs_to(self, path: str, test: str) -> bool:
+        test = without_addresses(test)
+        if self.in_file:
+            return self.group == path and f" > {self.name}".endswith(f" > {test}")
         if self.test != test and not self.test.endswith((f" {test}", f"::{test}")):
             return False
         # Python's reports name the module. Others may not, and there the test's name has to do.
@@ -64,7 +76,9 @@ def run_tests(site: Site, stack: Stack, tree: Tree, canary_file: str = "", only:
         (site.folder / canary_file).write_text(text, encoding="utf-8")
         watched[canary_file] = _stamp(site.folder / canary_file)
     report = site.scratch / f"{secrets.token_hex(6)}.xml"
-    done = site.run(stack.test, REPORT=str(report), TESTS=only)
+    listing = report.with_suffix(".list")
+    listing.write_bytes(b"".join(os.fsencode(f"./{path}\0") for path in ([only] if only else watched)))
+    done = site.run(stack.test, REPORT=str(report), TESTS=only, TEST_LIST=str(listing))
     output = clip(site.tidy("\n".join(line for line in done.output.splitlines() if canary not in line)), 6000)
     if done.timed_out:
         problem = (
@@ -75,16 +89,17 @@ def run_tests(site: Site, stack: Stack, tree: Tree, canary_file: str = "", only:
         return TestRun(problem=f"Running the code changed the test file {altered[0]}.", output=output)
     reports = sorted(site.folder.glob(stack.report)) if stack.report else [report]
     try:
-        cases = [case for path in reports for case in _read_report(path, site)]
+        cases = [case for path in reports for case in _read_report(path, site, watched)]
     except (OSError, ParseError, ValueError):
         return TestRun(problem="The test run ended without a readable report.", output=output)
     own = [case for case in cases if canary not in case.name]
     neighbours_passed = any(case.passed for case in own) and not any(not case.passed for case in own)
     caught = [case for case in cases if canary in case.name and not case.passed and not case.skipped]
-    if planted and not caught and (neighbours_passed or len(own) < len(cases)):
-        return TestRun(
-            problem="A test that must fail did not: the test runner was tampered with.", output=output
-        )
+    file_ran = any(case.passed and canary_file in (case.group, case.name) for case in own)
+    if planted and not caught and len(own) < len(cases):
+        return TestRun(problem=_TAMPERED, output=output)
+    if planted and not caught and (neighbours_passed or file_ran):
+        return TestRun(problem=_CUT_SHORT.format(path=canary_file), output=output)
     return TestRun(own, output=output)
 
 
@@ -93,7 +108,7 @@ def _stamp(path: Path) -> int | None:
     return path.lstat().st_ctime_ns if path.exists() else None
 
 
-def _read_report(path: Path, site: Site) -> list[Case]:
+def _read_report(path: Path, site: Site, test_files: Collection[str]) -> list[Case]:
     from xml.etree import ElementTree
 
     is_own = any(path.resolve().is_relative_to(root) for root in (site.scratch, site.folder))
@@ -105,5 +120,7 @@ def _read_report(path: Path, site: Site) -> list[Case]:
         message = "\n".join((mark.text or mark.get("message") or mark.tag).strip() for mark in marks)
         skipped = bool(marks) and all(mark.tag == "skipped" for mark in marks)
         group, name = site.tidy(case.get("classname", "")), site.tidy(case.get("name", ""))
-        cases.append(Case(group, name, not marks, skipped, clip(site.tidy(message), 1500)))
+        cases.append(
+            Case(group, name, not marks, skipped, clip(site.tidy(message), 1500), group in test_files)
+        )
     return cases

@@ -114,6 +114,8 @@ def _judge(lab: Lab, site: Site, tree: Tree, demands: Demands, examples: list[Ex
         yield _stray_failure(run, [*required, *example_names], demands.baseline)
         if demands.launch:
             lab.lay_out(site, tree)
+            if lab.stack.build:
+                site.run(lab.stack.build)
             result.launched = demands.launch.command
             yield launch_failure(site, demands.launch)
 

@@ -4,6 +4,7 @@ import errno
 import hashlib
 import os
 import re
+import shlex
 import shutil
 import sys
 import tempfile
@@ -21,7 +22,7 @@ from hive.settings.paths import cache_dir
 from hive.settings.schema import Settings
 from hive.storage.files import remove_tree, write_atomic
 from hive.text import clip
-from hive.workspace.manifests import BadManifest, python_requirements, python_scripts
+from hive.workspace.manifests import node_requirements, node_scripts, python_requirements, python_scripts
 from hive.workspace.processes import Finished
 from hive.workspace.registries import is_outage, registry_access
 from hive.workspace.sandbox import Policy, Sandbox, toolchain_paths
@@ -29,10 +30,15 @@ from hive.workspace.stacks import Stack
 from hive.workspace.trees import Tree
 
 _PYTHON = str(Path(getattr(sys, "_base_executable", sys.executable)).resolve())
+HELPERS = Path(__file__).with_name("helpers").resolve()
 _LEAST_FREE_BYTES = 1_000_000
 _INHERITED = ("PATH", "LANG", "LC_ALL", "TZ")
 _SCRIPT = """#!/bin/sh
 exec python -c 'import sys, {module}; sys.argv[0] = "{name}"; sys.exit({module}.{function}())' "$@"
+"""
+# As `npm link` would: the file needs a #! line of its own.
+_NODE_SCRIPT = """#!/bin/sh
+chmod +x {path} && exec {path} "$@"
 """
 
 
@@ -60,7 +66,11 @@ class Site:
         """Output without this run's paths and addresses, so that equal failures read the same."""
         for path, name in ((f"{self.folder}/", ""), (self.folder, "."), (self.scratch, "$TMPDIR")):
             output = output.replace(str(path), name)
-        return re.sub(r"\b0x[0-9a-f]{8,}\b", "0x…", output.replace(str(self.installed), "$ENV"))
+        return without_addresses(output.replace(str(self.installed), "$ENV"))
+
+
+def without_addresses(text: str) -> str:
+    return re.sub(r"\b0x[0-9a-f]{8,}\b", "0x…", text)
 
 
 @dataclass(frozen=True)
@@ -110,8 +120,15 @@ class Lab:
         remove_tree(site.scratch)
         site.scratch.mkdir()
         for name, target in self.stack.links.items():
-            if name not in tree:
-                (site.folder / name).symlink_to(Template(target).safe_substitute(site.env))
+            if not os.path.lexists(link := site.folder / name):
+                # A folder of links, since tools keep their caches beside the packages.
+                link.mkdir(parents=True)
+                for entry in Path(Template(target).safe_substitute(site.env)).glob("*"):
+                    (link / entry.name).symlink_to(entry)
+        if "package.json" in self.stack.manifests:
+            for name, path in node_scripts(tree).items():
+                script = _NODE_SCRIPT.format(path=shlex.quote(f"{site.folder}/{path}"))
+                write_atomic(site.scratch / "bin" / name, script, point="script", mode=0o777)
         if site.from_source and "pyproject.toml" in self.stack.manifests:
             # An uninstalled project's commands, which the user's examples may call.
             for name, target in python_scripts(tree).items():
@@ -122,7 +139,11 @@ class Lab:
     def _cached(self, tree: Tree, root: Path) -> Path:
         """The environment for this tree's dependencies, installed at most once for all builds."""
         by_content = self.existing or "pyproject.toml" not in self.stack.manifests
-        manifests = [tree.entries.get(path) for path in self.stack.manifests] if by_content else []
+        manifests = (
+            [tree.entries.get(path) for path in self.stack.manifests if path != "package.json"]
+            if by_content
+            else []
+        )
         identity = (self.stack.install, self._requirements(tree), manifests, _PYTHON, sys.version)
         home = (
             cache_dir().resolve() / "environments" / hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
@@ -140,8 +161,10 @@ class Lab:
 
     def _requirements(self, tree: Tree) -> str:
         try:
+            if "package.json" in self.stack.manifests:
+                return node_requirements(tree)
             return "\n".join(python_requirements(tree)) if "pyproject.toml" in self.stack.manifests else ""
-        except (BadManifest, AttributeError, TypeError, ValueError) as error:
+        except (AttributeError, TypeError, ValueError) as error:
             raise InstallError(str(error)) from error
 
     def _describe(self, root: Path, installed: Path, *, from_source: bool) -> Site:
@@ -152,12 +175,18 @@ class Lab:
         env |= {"HOME": str(scratch), "TMPDIR": str(scratch), "TREE": str(folder), "PWD": str(folder)}
         env |= {"ENV": str(installed), "DOWNLOADS": str(cache_dir().resolve() / "downloads")}
         env |= {"PYTHON": _PYTHON, "UV": find_uv_bin(), "CI": "true", "NO_COLOR": "1", "PYTHONUTF8": "1"}
+        env["HELPERS"] = str(HELPERS)
         additions = {**self.stack.environment, **(self.stack.source_environment if from_source else {})}
         known = {"USER_HOME": str(Path.home()), **env}
         env |= {name: Template(value).safe_substitute(known) for name, value in additions.items()}
         env["PATH"] = os.pathsep.join([str(scratch / "bin"), env.get("PATH", ""), os.defpath])
         programs = toolchain_paths(_PYTHON, *self.stack.requires)
-        readable = (installed.parent, *programs, *(Path(path).expanduser() for path in limits.readable))
+        readable = (
+            installed.parent,
+            HELPERS,
+            *programs,
+            *(Path(path).expanduser() for path in limits.readable),
+        )
         policy = Policy(
             writable=(folder, scratch),
             readable=readable,
@@ -178,6 +207,8 @@ class Lab:
         requirements = site.scratch / "requirements.txt"
         write_atomic(requirements, self._requirements(tree), point="script")
         access, files = registry_access()
+        own = self.stack.install_environment
+        access = {name: Template(value).safe_substitute(site.env) for name, value in own.items()} | access
         policy = replace(
             site.policy,
             writable=(*site.policy.writable, site.installed.parent, downloads),

@@ -20,6 +20,9 @@ _TEST_GROUPS = ("test", "tests", "testing")
 _TEST_REQUIREMENTS = re.compile(r"(requirements[-_/]tests?|tests?[-_/]requirements)\.txt")
 _DEV_REQUIREMENTS = re.compile(r"(requirements[-_/]dev|dev[-_]requirements)\.txt")
 _NPM_PACKAGE = re.compile(r"((?:@[a-z0-9][\w.-]*/)?[a-z0-9][\w.-]*)(?:@([\w.^~<>=*| -]+))?")
+_NPM_SECTIONS = ("dependencies", "devDependencies")
+_NPM_TOOL = re.compile(r"@types/.*|typescript|tsx|supertest|vitest|jest|eslint.*|prettier")
+_NPM_INSTALLED = (*_NPM_SECTIONS, "optionalDependencies", "peerDependencies", "overrides", "allowScripts")
 
 
 class BadManifest(ValueError):
@@ -92,19 +95,27 @@ def _npm_name(entry: str) -> str:
 def _split_package_json(text: str) -> tuple[list[str], Any]:
     try:
         document = json.loads(text)
-        return [f"{name}@{version}" for name, version in document.pop("dependencies", {}).items()], document
+        sections = [document.pop(section, {}) for section in _NPM_SECTIONS]
+        return [f"{name}@{version}" for each in sections for name, version in each.items()], document
     except (ValueError, AttributeError, TypeError, RecursionError) as error:
         raise BadManifest(f"package.json is not valid: {error}") from error
 
 
 def _merge_package_json(text: str, packages: Packages) -> str:
-    document = json.loads(text)
-    before = document.get("dependencies", {})
-    after = {name: version for name, version in before.items() if name not in packages}
-    after |= {name: entry[len(name) + 1 :] or "*" for name, entry in packages.items() if entry}
-    if after == before:
+    document, before = json.loads(text), json.loads(text)
+    for name, entry in packages.items():
+        usual = "devDependencies" if _NPM_TOOL.fullmatch(name) else "dependencies"
+        section = next((each for each in _NPM_SECTIONS if name in document.get(each, {})), usual)
+        listed = document.get(section, {})
+        if entry:
+            version = entry[len(name) + 1 :] or listed.get(name, "*")
+            document[section] = dict(sorted({**listed, name: version}.items()))
+        else:
+            listed.pop(name, None)
+    if document == before:
         return text
-    return json.dumps({**document, "dependencies": dict(sorted(after.items()))}, indent=2) + "\n"
+    indent = re.search(r'^([ \t]+)"', text, re.MULTILINE)
+    return json.dumps(document, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
 
 
 FORMATS = {
@@ -112,6 +123,24 @@ FORMATS = {
     "requirements.txt": ManifestFormat(_python_name, _split_requirements, _merge_requirements),
     "package.json": ManifestFormat(_npm_name, _split_package_json, _merge_package_json),
 }
+
+
+def node_requirements(tree: Tree) -> str:
+    """A package.json that says what to install and nothing else, so that projects share environments."""
+    text = tree.text("package.json") or "{}"
+    _split_package_json(text)
+    document = json.loads(text)
+    return json.dumps({key: document[key] for key in _NPM_INSTALLED if document.get(key)}, sort_keys=True)
+
+
+def node_scripts(tree: Tree) -> dict[str, str]:
+    """The commands that installing the project would give, with the file that each runs."""
+    document = _split_package_json(tree.text("package.json") or "{}")[1]
+    commands = document.get("bin")
+    if isinstance(commands, str):
+        commands = {str(document.get("name")).rpartition("/")[2]: commands}
+    named = commands.items() if isinstance(commands, dict) else ()
+    return {name: str(path) for name, path in named if re.fullmatch(r"\w[\w.-]*", name)}
 
 
 def python_requirements(tree: Tree) -> list[str]:

@@ -42,7 +42,7 @@ def architecting(context: Context) -> Move:
             ground.team,
             f"d{now.drafts + 1}.architect",
             ground.assembler.origin,
-            list(context.stacks),
+            [name for name, stack in context.stacks.items() if not stack.existing_only or name == now.stack],
             may_ask=may_ask and not now.options.yes,
         )
     except InvalidReply as mistake:
@@ -77,6 +77,6 @@ def _confirm(context: Context, brief: Brief) -> None:
     now = context.checkpoint
     now.brief = brief
     is_open = not (now.options.stack or now.versions[-1].start)
-    if is_open and brief.stack.lower() in context.stacks:
+    if is_open and (stack := context.stacks.get(brief.stack.lower())) and not stack.existing_only:
         now.stack = brief.stack.lower()
     context.build.save(brief)

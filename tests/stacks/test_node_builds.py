@@ -1,0 +1,60 @@
+"""Whole builds with the real Node, npm and registry."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support.server import ModelServer
+from tests.support.team import Team, asked, brief, build, files, plan, task
+
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("npm"), reason="needs Node"),
+    pytest.mark.usefixtures("installs"),
+]
+
+ADD = "export function add(a: number, b: number): number {\n  return a + b;\n}\n"
+CLI = """#!/usr/bin/env node
+import { add } from "./calc.ts";
+
+console.log(add(Number(process.argv[2]), Number(process.argv[3])));
+"""
+TEST = """import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { describe, it } from "node:test";
+import { add } from "../src/calc.ts";
+
+describe("add", () => {
+  it("r1 gives the \\"sum\\"", () => assert.equal(add(2, 3), 5));
+  it("r1 runs as a program", () => {
+    const ran = spawnSync(process.execPath, ["--import", "tsx", "src/cli.ts", "1", "2"], { encoding: "utf8" });
+    assert.equal(ran.stdout, "3\\n");
+  });
+});
+"""
+
+
+@pytest.mark.slow
+def test_a_typescript_project_is_type_checked_and_its_readme_works():
+    team = Team(
+        architect=brief(kind="cli"),
+        planner=plan(
+            task(files=["src/calc.ts", "src/cli.ts"], tests="tests/calc.test.ts"),
+            run={"command": "node dist/cli.js 1 2"},
+        ),
+        tester=files({"tests/calc.test.ts": TEST}),
+        coder=[
+            files({"src/calc.ts": ADD.replace("): number", "): string"), "src/cli.ts": CLI}),
+            files({"src/calc.ts": ADD}),
+        ],
+    )
+    with ModelServer(team) as server:
+        ran = build(server, "A TypeScript CLI that adds.\n$ npx tsx src/cli.ts 2 2\n4\n")
+
+    assert ran.status == 0, ran.output
+    assert "src/calc.ts(2,3): error TS2322" in str(asked(server, "coder")[1].body)
+    assert ran.json["tests_passed"] == 2
+    commands = " && ".join([*ran.json["install"], *ran.json["run"], *ran.json["test"]])
+    used = subprocess.run(commands, shell=True, cwd=ran.project, capture_output=True, text=True)
+    assert used.returncode == 0, used.stdout + used.stderr
+    assert "\n3\n" in used.stdout
