@@ -83,7 +83,7 @@ def example_tests(
         files = {homes.get(name) or modules.get(name, "") for name in (*used, *imported)} - {""}
         name = f"test_example_{len(tests) + 1}"
         text = f"def {name}():\n" + textwrap.indent("\n".join([*lines, "", body]).strip(), "    ")
-        label = ">>> " + " ".join(example.source.split())
+        label = ">>> " + example.source.replace("\n", "\n... ")
         label += f" ({len(tests) + 1})" if any(test.label == label for test in tests) else ""
         tests.append(ExampleTest(name, label, text, frozenset(files)))
     return tests

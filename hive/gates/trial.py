@@ -1,5 +1,6 @@
 """The gates that run the code: install, tests, the user's checks and the launch."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -166,7 +167,11 @@ def _user_checks(
     """Each check's label, with what went wrong, or "" where it passed."""
     outcomes = {}
     for test in examples:
-        messages = [case.message for case in run.of(checks.path, test.name) if not case.passed]
+        # The frame in the generated file only repeats the label.
+        frame = rf"{re.escape(checks.path)}:\d+: in .*\n(?:    .*\n)*"
+        messages = [
+            re.sub(frame, "", case.message) for case in run.of(checks.path, test.name) if not case.passed
+        ]
         outcomes[test.label] = (
             "" if run.passed(checks.path, test.name) else "\n".join(messages) or "did not run"
         )

@@ -172,6 +172,10 @@ def _dispute(job: Job, result: AttemptResult, failure: Failure, tree: Tree) -> l
     }
     red_before = {test.rpartition("::")[2] for earlier in job.history for test in earlier.gates.failed}
     examples_pass = job.has_proving_check and all(result.gates.checks.values())
+    if team.small and examples_pass:
+        # Most of what a small model asserts is wrong, and as a Reviewer it cannot tell which.
+        reason = tr("a small model wrote it, and the code passes your own checks")
+        return [Ruling(test, "strike", reason) for test in failure.disputable]
     stayed_red = red_before.intersection(failure.disputable) or job.is_last_chance
     disputed = [test for test in failure.disputable if test not in upheld]
     if not (job.may_dispute and disputed and stayed_red):

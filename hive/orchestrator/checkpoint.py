@@ -91,6 +91,15 @@ class Checkpoint(Record, kw_only=True):
         return len(self.versions)
 
     @property
+    def max_retries(self) -> int:
+        return self.limits.small_model_retries if self.small_model else self.limits.max_retries
+
+    @property
+    def max_replans(self) -> int:
+        """A small model only plans the same again, so it gets more samples of the code instead."""
+        return 0 if self.small_model else self.limits.max_replans
+
+    @property
     def has_confirmed_brief(self) -> bool:
         return bool(self.brief and self.brief.confirmed_by and self.brief.version == self.version)
 

@@ -60,7 +60,7 @@ def attempts_left(context: Context, key: str) -> bool:
         any(ruling.ruling != "stands" for ruling in context.build.result(key, number).rulings)
         for number in range(1, progress.attempt)
     )
-    return progress.attempt - amendments <= context.checkpoint.limits.max_retries
+    return progress.attempt - amendments <= context.checkpoint.max_retries
 
 
 def demands_on(

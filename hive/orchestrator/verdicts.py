@@ -11,12 +11,17 @@ from hive.text import one_line
 
 
 def judge(
-    task: PlannedTask, attempts: Sequence[AttemptResult], *, attempts_left: bool, replans_left: bool
+    task: PlannedTask,
+    attempts: Sequence[AttemptResult],
+    *,
+    attempts_left: bool,
+    replans_left: bool,
+    sampling: bool = False,
 ) -> Review:
-    """The verdict on the last of these attempts."""
+    """The verdict on the last of these attempts. When `sampling`, each is a fresh try, not a repair."""
     result, failure = attempts[-1], attempts[-1].gates.failure
     review = Review(task=task.key, attempt=result.attempt, verdict="minor", basis="gates", reason="")
-    can_retry = attempts_left and not is_repeating(attempts)
+    can_retry = attempts_left and (sampling or not is_repeating(attempts))
     if failure:
         review.reason, review.feedback = failure.summary, f"{failure.summary}\n{failure.detail}".strip()
         if changed := [ruling for ruling in result.rulings if ruling.ruling != "stands"]:
@@ -47,7 +52,8 @@ def judge(
     if opinion.verdict == "fatal" and replans_left:
         review.verdict = "fatal"
         return review
-    return review if can_retry and opinion.verdict == "minor" else _best_green(review, task, attempts)
+    can_mend = can_retry and opinion.verdict == "minor" and not sampling
+    return review if can_mend else _best_green(review, task, attempts)
 
 
 def is_repeating(attempts: Sequence[AttemptResult]) -> bool:

@@ -9,7 +9,7 @@ import msgspec
 from hive.i18n import language
 from hive.roles import schemas
 from hive.roles.context import project_map
-from hive.roles.team import Team
+from hive.roles.team import Team, Words
 from hive.storage.records import Brief
 from hive.text import one_line
 from hive.workspace.trees import Tree
@@ -35,10 +35,10 @@ def draft_brief(team: Team, key: str, project: Tree, stacks: Sequence[str], *, m
         role,
         key,
         prompt,
-        schema=schemas.BRIEF,
-        guide=schemas.as_guide(_small_guide(may_ask) if team.small else schemas.BRIEF),
-        convert=to_brief,
-        small_cap=300,
+        schema=schemas.BRIEF | ({"required": ["name"]} if team.small else {}),
+        guide=schemas.as_guide(_guide(small=team.small, existing=bool(project.entries), may_ask=may_ask)),
+        convert=lambda reply: to_brief(_in_the_users_words(reply, team.words)),
+        small_cap=120,
         reasks=team.settings.orchestrator.max_reasks,
     )
 
@@ -57,12 +57,18 @@ def slug(name: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", name.lower())[:48].strip("-") or "project"
 
 
-def _small_guide(may_ask: bool) -> schemas.Schema:
-    fields = {
-        "name": schemas.short(30),
-        "summary": schemas.short(120),
-        "requirements": schemas.listing(schemas.short(160), minItems=1, maxItems=1),
-    }
-    return schemas.record(
-        fields | ({"questions": schemas.listing(schemas.short(120), maxItems=2)} if may_ask else {})
-    )
+def _guide(*, small: bool, existing: bool, may_ask: bool) -> schemas.Schema:
+    if small:
+        questions = {"questions": schemas.listing(schemas.short(160), maxItems=1)} if may_ask else {}
+        return schemas.record({"name": schemas.short(30), **questions})
+    names = ("name", "summary", "requirements", "kind", "changing" if existing else "stack")
+    return schemas.asking_for(schemas.BRIEF, (*names, "assumptions", "examples", "questions"))
+
+
+def _in_the_users_words(reply: dict[str, Any], words: Words) -> dict[str, Any]:
+    """A small model garbles whatever it restates, so it only names the project."""
+    said = [words.request, *(answer for _, answer in words.answers)]
+    prose = [
+        one_line(re.split(r">>>|^\s*\$ ", text, flags=re.MULTILINE)[0].strip() or text, 300) for text in said
+    ]
+    return {"summary": prose[0], "requirements": prose} | reply

@@ -44,7 +44,9 @@ def make_plan(
         key,
         prompt,
         schema=schemas.PLAN,
-        guide=schemas.as_guide(_small_guide(named) if team.small else schemas.PLAN),
+        guide=schemas.as_guide(
+            _small_guide(named) if team.small else _guide(existing=bool(ground.tree.entries))
+        ),
         convert=convert,
         small_cap=150,
         reasks=team.settings.orchestrator.max_reasks,
@@ -63,6 +65,13 @@ def _named_files(team: Team) -> list[str]:
             f"{name}.py" for name in re.findall(r"^\s*\$ (?!python|pip|echo|cat)(\w+)\s", text, re.MULTILINE)
         ]
     return [path for path in dict.fromkeys(named) if not team.stack.is_test(path)]
+
+
+def _guide(*, existing: bool) -> schemas.Schema:
+    task = schemas.PLAN["properties"]["tasks"]["items"]
+    names = ("id", "title", "role", "files", "tests", "depends_on", "requirements", "interface", "packages")
+    tasks = schemas.listing(schemas.asking_for(task, (*names, "read") if existing else names), minItems=1)
+    return schemas.record({"tasks": tasks}, {"run": schemas.PLAN["properties"]["run"]})
 
 
 def _small_guide(named: list[str]) -> schemas.Schema:

@@ -1,5 +1,6 @@
 """The JSON that each role may reply with. `x-shorthand` names the field that a bare value fills."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from hive import limits
@@ -24,6 +25,11 @@ def short(characters: int) -> Schema:
 def record(required: Schema, optional: Schema | None = None, shorthand: str = "") -> Schema:
     schema = {"type": "object", "properties": {**required, **(optional or {})}, "required": list(required)}
     return schema | ({"x-shorthand": shorthand} if shorthand else {})
+
+
+def asking_for(schema: Schema, names: Iterable[str]) -> Schema:
+    """Only the fields that the prompt explains, in this order, and all of them."""
+    return record({name: schema["properties"][name] for name in names})
 
 
 def as_guide(schema: Any) -> Any:

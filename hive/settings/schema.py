@@ -20,6 +20,7 @@ class Orchestrator(Section, frozen=True):
     max_children: Annotated[int, Meta(ge=1, le=1000)] = 250
     max_retries: Count = 3
     max_replans: Count = 2
+    small_model_retries: Count = 9
     max_reasks: Count = 2
     max_dialogue_turns: Positive = 8
     max_tool_turns: Positive = 25

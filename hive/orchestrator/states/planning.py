@@ -42,11 +42,11 @@ def replan(context: Context) -> Move:
     for _ in now.with_status("running"):
         context.workers.next_ended()
     assert now.setback
-    if now.replans < now.limits.max_replans:
+    if now.replans < now.max_replans:
         now.replans += 1
         return Move(
             "plan_again",
-            tr("planning again ({count} of {most})", count=now.replans, most=now.limits.max_replans),
+            tr("planning again ({count} of {most})", count=now.replans, most=now.max_replans),
         )
     return Move("give_up", now.setback.summary)
 

@@ -35,7 +35,8 @@ def reviewing(context: Context) -> Move:
         context.build.task(key),
         attempts,
         attempts_left=attempts_left(context, key),
-        replans_left=now.replans < now.limits.max_replans,
+        replans_left=now.replans < now.max_replans,
+        sampling=now.small_model,
     )
     if review.verdict == "pass":
         review = checked_merge(context, review)
@@ -56,7 +57,7 @@ def reviewing(context: Context) -> Move:
 def retry(context: Context) -> Move:
     now, key = context.checkpoint, context.checkpoint.current
     review = context.build.review(key, now.tasks[key].attempt)
-    repeating = review.basis != "merge" and is_repeating(attempts_of(context, key))
+    repeating = review.basis != "merge" and not now.small_model and is_repeating(attempts_of(context, key))
     if review.basis == "dispute" or (attempts_left(context, key) and not repeating):
         return Move("try_again", "", key)
     now.setback = Setback(f"{key}: {review.reason}", review.feedback, key)
