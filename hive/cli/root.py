@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from hive.cli import commands
-from hive.errors import HiveError
+from hive.errors import HiveError, Interrupted
 from hive.i18n import tr
 
 
@@ -29,6 +29,8 @@ class Commands(click.Group):
 
             click.echo(f"hive: {printable(str(error))}", err=True)
             ctx.exit(error.exit_status)
+        except KeyboardInterrupt:
+            ctx.exit(Interrupted.exit_status)
 
 
 @click.group(

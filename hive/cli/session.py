@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NoReturn
 
 import click
@@ -30,7 +30,9 @@ from hive.storage.records import Brief
 from hive.text import printable
 from hive.workspace.processes import kill_all
 
-_SECONDS_TO_STOP = 1.5
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_SECONDS_TO_UNWIND = 1.0
+_SECONDS_TO_STOP = 1.6
 
 
 def with_flags(options: Options, flags: dict[str, Any]) -> Options:
@@ -45,37 +47,45 @@ class Session:
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
         self.build: Build | None = None
+        self._run: Run | None = None
+        self._held = ExitStack()  # the build's lock, which an interrupted process keeps until it is gone
+        self._signalled = False
+        self._leaving = threading.Lock()
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
+        before = {number: signal.signal(number, self._on_signal) for number in _SIGNALS}
         try:
-            with _interruptible():
-                yield
-        except (KeyboardInterrupt, click.Abort, Interrupted):
-            kill_all()
-            again = " " + tr("Go on with `hive resume {build}`.", build=self.build.id) if self.build else ""
-            self._report(Interrupted(tr("Interrupted. Nothing is lost.") + again))
-            sys.stdout.flush()
-            os._exit(Interrupted.exit_status)  # workers may be waiting for a model, and must not hold us up
-        except (HiveError, OSError) as cause:
+            yield
+        except BaseException as cause:
+            # A library may have turned the interrupt into an error of its own.
+            if self._signalled or isinstance(cause, KeyboardInterrupt | click.Abort | Interrupted):
+                self._leave()
+            self._held.close()
+            if not isinstance(cause, HiveError | OSError):
+                raise
             error = as_stop(cause) if isinstance(cause, OSError) else cause
             self._report(error)
             sys.exit(error.exit_status)
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
 
     def carry_out(
         self, build: Build, settings: Settings, prepare: Callable[[Run], None], *, detach: bool
     ) -> NoReturn:
         """`prepare` records what the user asked for. Then the build runs, here or in the background."""
         self.build = build
-        with build.locked():
-            run = Run(build, settings)
-            view = view_for(run)
-            run.recover()
-            prepare(run)
-            if run.checkpoint.state is State.DONE:
-                run.learn()
-            elif not detach:
-                self._drive(run, view)
+        self._held.enter_context(build.locked())
+        self._run = run = Run(build, settings)
+        view = view_for(run)
+        run.recover()
+        prepare(run)
+        if run.checkpoint.state is State.DONE:
+            run.learn()
+        elif not detach:
+            self._drive(run, view)
+        self._held.close()
         if detach and run.checkpoint.state is not State.DONE:
             _detach(build)
             self.announce(tr("Build {build} is running in the background.", build=build.id))
@@ -106,13 +116,43 @@ class Session:
         with view.showing(), suppress(_Unanswered):
             run.drive(run.connect(sandbox, lambda brief: _ask(run, view, brief)))
 
+    def _on_signal(self, number: int, frame: object) -> None:
+        if self._signalled:
+            return
+        self._signalled = True
+        self._halt()
+        # Every step is crash-safe, so leaving abruptly is an option if unwinding, or printing, hangs.
+        _after(_SECONDS_TO_UNWIND, self._leave)
+        _after(_SECONDS_TO_STOP, lambda: os._exit(Interrupted.exit_status))
+        raise KeyboardInterrupt
+
+    def _halt(self) -> None:
+        """A shutdown signals the tests' processes too, and their death must not count as a failure."""
+        if self._run:
+            self._run.audit.halted = Interrupted(tr("Interrupted. No finished work is lost."))
+        kill_all()
+
+    def _leave(self) -> NoReturn:
+        """Workers may be waiting for a model, and must not hold the process up."""
+        self._signalled = True
+        self._halt()
+        with self._leaving:
+            again = " " + tr("Go on with `hive resume {build}`.", build=self.build.id) if self.build else ""
+            try:
+                self._report(Interrupted(tr("Interrupted. No finished work is lost.") + again))
+            finally:
+                os._exit(Interrupted.exit_status)
+
     def _report(self, error: HiveError) -> None:
-        click.echo(f"hive: {printable(str(error))}", err=True)
+        with suppress(OSError):  # stderr may be a file on the disk that is full
+            click.echo(f"hive: {printable(str(error))}", err=True)
         if not self.as_json:
             return
         fields: dict[str, Any] = {"build": None, "state": None, "project": None, "workspace": None}
         with suppress(HiveError, OSError):
-            fields = msgspec.to_builtins(outcome_of(self.build, running=False)) if self.build else fields
+            if self.build:
+                fields |= {"build": self.build.id, "workspace": str(self.build.folder)}
+                fields = msgspec.to_builtins(outcome_of(self.build, running=False if self._run else None))
         print_json({**fields, "error": str(error)})
 
 
@@ -151,18 +191,7 @@ def _detach(build: Build) -> None:
         time.sleep(0.05)
 
 
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    def interrupt(number: int, frame: object) -> NoReturn:
-        # Every step is crash-safe, so leaving abruptly is always an option.
-        watchdog = threading.Timer(_SECONDS_TO_STOP, os._exit, [Interrupted.exit_status])
-        watchdog.daemon = True
-        watchdog.start()
-        raise KeyboardInterrupt
-
-    before = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+def _after(seconds: float, act: Callable[[], object]) -> None:
+    timer = threading.Timer(seconds, act)
+    timer.daemon = True
+    timer.start()

@@ -3,9 +3,11 @@
 import asyncio
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import msgspec
+from msgspec import field
 from msgspec.structs import replace
 
 from hive.errors import Stopped
@@ -13,46 +15,75 @@ from hive.i18n import tr
 from hive.models.tokens import estimate_request
 from hive.models.types import Request, Usage
 from hive.storage.audit import Audit, Event
+from hive.storage.files import write_json
+from hive.storage.records import DamagedRecord, Record, read_record
 
 Price = Callable[[int, int], float | None]
 _SHORTEST_USEFUL_REPLY = 200
+_COUNTING_SLACK = 2  # servers differ on whether the last token counts
 
 
 def usage_of(event: Event) -> Usage:
     """What a "model" or "spend" event cost."""
-    return msgspec.convert((event.data["reply"] if event.kind == "model" else event.data)["usage"], Usage)
+    with suppress(KeyError, TypeError, msgspec.ValidationError):
+        return msgspec.convert((event.data["reply"] if event.kind == "model" else event.data)["usage"], Usage)
+    return Usage()
+
+
+class Tally(Record, kw_only=True):
+    """The build's bill, were the process to die now. It is on disk before a call is sent."""
+
+    spent: Usage = field(default_factory=Usage)
+    unconfirmed: Usage = field(default_factory=Usage)  # the worst case of calls whose end was never seen
+    underestimate: int = 0  # the most by which a server has counted more than HIVE reserved
 
 
 @dataclass(frozen=True)
 class _Reservation:
-    tokens: int
-    usd: float
-    shortened: bool
+    worst: Usage
+    reply: Usage  # the part of that which is the reply's
+    shortage: Stopped | None  # set where the reply's allowance had to be lowered
 
 
 class Budget:
-    def __init__(self, audit: Audit, tokens: int, usd: float | None) -> None:
+    def __init__(self, audit: Audit, tokens: int, usd: float | None, at_least: Usage | None = None) -> None:
+        """The trail, the tally and `at_least` each witness the spending, so losing a file frees no money."""
         self.tokens, self.usd = tokens, usd
-        self.spent = sum(map(usage_of, audit.events("model", "spend")), Usage())
-        self._audit = audit
+        self._audit, self._path = audit, audit.folder.with_name("budget.json")
         self._lock = threading.Lock()
         self._reserved: dict[int, _Reservation] = {}
-        self._underestimate = 0  # the most by which a server has counted more than HIVE did
+        try:
+            tally = read_record(self._path, Tally)
+        except DamagedRecord:
+            tally = Tally()
+        self.unconfirmed, self._underestimate = tally.unconfirmed, tally.underestimate
+        recorded = sum(map(usage_of, audit.events("model", "spend")), Usage())
+        self.spent = max(recorded, tally.spent, at_least or Usage(), key=lambda usage: usage.total_tokens)
+        if self.spent is not recorded:
+            missing = (getattr(self.spent, n) - getattr(recorded, n) for n in Usage.__struct_fields__)
+            self._record_spend(Usage(*missing), role="", task="")
 
     async def admit(self, request: Request, price: Price) -> Request:
         """Wait while other calls' reservations are in the way: most of each will come back."""
         while True:
+            self._audit.raise_if_halted()
             with self._lock:
                 prompt = estimate_request(request) + self._underestimate
                 by_tokens, by_dollars = self._room(prompt, request.max_tokens, price)
-                room = min(by_tokens, by_dollars, request.max_tokens)
-                if room == request.max_tokens or (not self._reserved and room >= _SHORTEST_USEFUL_REPLY):
+                room, shortage = min(by_tokens, by_dollars, request.max_tokens), None
+                if room < request.max_tokens and not self._reserved:
+                    wanted = _priced(prompt, request.max_tokens, price)
+                    shortage = self._spent_out(wanted, dollars=by_dollars < by_tokens)
+                    if room < _SHORTEST_USEFUL_REPLY:
+                        raise shortage
+                if room == request.max_tokens or shortage:
                     admitted = replace(request, max_tokens=room)
-                    usd = (price(prompt, room) or 0.0) if self.usd else 0.0
-                    self._reserved[id(admitted)] = _Reservation(prompt + room, usd, room < request.max_tokens)
+                    reservation = _Reservation(
+                        _priced(prompt, room, price), _priced(0, room, price), shortage
+                    )
+                    self._write_tally(reservation.worst)
+                    self._reserved[id(admitted)] = reservation
                     return admitted
-                if not self._reserved:
-                    raise self._spent_out(dollars=by_dollars < by_tokens)
             await asyncio.sleep(0.02)
 
     def settle(self, request: Request, usage: Usage, *, on_record: bool, role: str, task: str) -> None:
@@ -61,45 +92,69 @@ class Budget:
             reservation = self._reserved.pop(id(request), None)
             self.spent += usage
             if on_record:
-                self._underestimate = max(self._underestimate, usage.input_tokens - estimate_request(request))
+                beyond = usage.input_tokens + max(usage.output_tokens - request.max_tokens, 0)
+                self._underestimate = max(self._underestimate, beyond - estimate_request(request))
+            elif reservation and usage.input_tokens and not usage.output_tokens:
+                self.unconfirmed += reservation.reply  # it broke off, and the provider may have written on
+            with suppress(OSError):  # the tally on disk holds the worst case, and the reply must be stored
+                self._write_tally(Usage())
         # A reply that the budget cut short is no fault of the model's, and must not use up an attempt.
-        cut_short = bool(reservation and reservation.shortened and usage.output_tokens >= request.max_tokens)
-        if usage.total_tokens and (cut_short or not on_record):
-            summary = tr("{tokens:,} tokens spent outside any stored reply", tokens=usage.total_tokens)
-            self._audit.record("spend", summary, {"role": role, "usage": usage}, task=task)
-        if cut_short and on_record:
-            raise self._spent_out(dollars=self.tokens - self.spent.total_tokens > request.max_tokens)
+        is_full = usage.output_tokens >= request.max_tokens - _COUNTING_SLACK
+        shortage = reservation.shortage if reservation and is_full else None
+        if usage.total_tokens and (shortage or not on_record):
+            self._record_spend(usage, role, task)
+        if shortage and on_record:
+            raise shortage
+
+    def _record_spend(self, usage: Usage, role: str, task: str) -> None:
+        summary = tr("{tokens:,} tokens spent outside any stored reply", tokens=usage.total_tokens)
+        self._audit.record("spend", summary, {"role": role, "usage": usage}, task=task)
+
+    def _open_calls(self) -> Usage:
+        return sum((each.worst for each in self._reserved.values()), self.unconfirmed)
+
+    def _write_tally(self, about_to_send: Usage) -> None:
+        unconfirmed = self._open_calls() + about_to_send
+        tally = Tally(spent=self.spent, unconfirmed=unconfirmed, underestimate=self._underestimate)
+        write_json(self._path, tally, point="budget")
 
     def _room(self, prompt: int, wanted: int, price: Price) -> tuple[int, int]:
         """The reply tokens that each cap leaves."""
-        reserved = self._reserved.values()
-        by_tokens = self.tokens - self.spent.total_tokens - sum(each.tokens for each in reserved) - prompt
+        taken = self.spent + self._open_calls()
+        by_tokens = self.tokens - taken.total_tokens - prompt
         if not self.usd or (reading := price(prompt, 0)) is None:
             return by_tokens, max(by_tokens, wanted)
-        left = self.usd - self.spent.usd - sum(each.usd for each in reserved) - reading
+        left = self.usd - taken.usd - reading
         writing = (price(prompt, wanted) or reading) - reading
         return by_tokens, -1 if left < 0 else wanted if left >= writing else int(wanted * left / writing)
 
-    def _spent_out(self, *, dollars: bool) -> Stopped:
+    def _spent_out(self, wanted: Usage, *, dollars: bool) -> Stopped:
+        """The cap that it suggests has room for the call, whatever the present cap is."""
+        needed = self.spent + self.unconfirmed + wanted
         if dollars and self.usd:
-            return Stopped(
-                tr(
-                    "The budget of ${cap:g} has no room for the next call (${spent:.4f} spent). "
-                    "Go on with `hive resume --budget-usd {more:g}`.",
-                    cap=self.usd,
-                    spent=self.spent.usd,
-                    more=self.usd * 2,
-                )
+            message = tr(
+                "The budget of ${cap:g} has no room for the next call. "
+                "Go on with `hive resume --budget-usd {more:.2f}`.",
+                cap=self.usd,
+                more=max(2 * needed.usd, 0.01),
             )
-        return Stopped(
-            tr(
-                "The budget of {cap:,} tokens has no room for the next call ({spent:,} spent). "
+        else:
+            message = tr(
+                "The budget of {cap:,} tokens has no room for the next call. "
                 "Go on with `hive resume --budget-tokens {more}`.",
                 cap=self.tokens,
-                spent=self.spent.total_tokens,
-                more=max(self.tokens * 2, 20_000),
+                more=round(2 * needed.total_tokens + 500, -3),
             )
-        )
+        if self.unconfirmed.total_tokens:
+            message += " " + tr(
+                "Calls that were cut off count at their worst case: {tokens:,} tokens.",
+                tokens=self.unconfirmed.total_tokens,
+            )
+        return Stopped(message)
+
+
+def _priced(prompt: int, reply: int, price: Price) -> Usage:
+    return Usage(prompt, reply, usd=price(prompt, reply) or 0.0)
 
 
 @dataclass

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from filelock import FileLock, Timeout
 
-from hive.errors import Stopped, UsageError
+from hive.errors import HiveError, Stopped, UsageError
 from hive.i18n import tr
 from hive.orchestrator.checkpoint import Checkpoint, Ledger
 from hive.settings.paths import workspaces_dir
 from hive.storage.audit import Audit
-from hive.storage.files import write_json
+from hive.storage.files import write_atomic, write_json
 from hive.storage.records import (
     AttemptResult,
     Brief,
@@ -27,6 +28,19 @@ from hive.storage.records import (
 )
 from hive.workspace.trees import TreeStore
 
+T = TypeVar("T")
+
+# What the audit trail does not hold, and so is kept twice. The first pattern that matches names the record.
+_KEPT_TWICE: dict[str, type] = {
+    "request.json": BuildRequest,
+    "project_brief.json": Brief,
+    "briefs/*.json": Brief,
+    "tasks/*.json": PlannedTask,
+    "results/verification-*.json": Verification,
+    "results/*.json": AttemptResult,
+    "reviews/*.json": Review,
+}
+
 
 class Build:
     def __init__(self, folder: Path) -> None:
@@ -36,29 +50,31 @@ class Build:
         self.checkpoint_path = folder / "checkpoint.json"
         self.best_work = folder / "best"
         # Tasks and results never change once the checkpoint refers to them.
-        self.task = cache(lambda key: read_record(folder / f"tasks/{key}.json", PlannedTask))
-        self.result = cache(
-            lambda key, attempt: read_record(self._path("results", key, attempt), AttemptResult)
-        )
-        self.review = cache(lambda key, attempt: read_record(self._path("reviews", key, attempt), Review))
+        self.task = cache(lambda key: self._read(f"tasks/{key}.json", PlannedTask))
+        self.result = cache(lambda key, attempt: self._read(f"results/{key}-{attempt}.json", AttemptResult))
+        self.review = cache(lambda key, attempt: self._read(f"reviews/{key}-{attempt}.json", Review))
 
     @cached_property
     def request(self) -> BuildRequest:
-        return read_record(self.folder / "request.json", BuildRequest)
+        return self._read("request.json", BuildRequest)
 
     def audit(self) -> Audit:
         return Audit(self.folder / "audit")
 
     def checkpoint(self) -> Checkpoint:
         """Safe to call while the build runs."""
-        return Ledger(self.checkpoint_path, self.audit()).restore()
+        ledger = Ledger(self.checkpoint_path, self.audit())
+        if not (checkpoint := ledger.restore()).versions:
+            raise DamagedRecord(ledger.damage)
+        return checkpoint
 
     def brief(self, version: int) -> Brief:
-        return read_record(self.folder / f"briefs/{version}.json", Brief)
+        return self._read(f"briefs/{version}.json", Brief)
 
     def verification(self, version: int) -> Verification | None:
-        path = self.folder / f"results/verification-{version}.json"
-        return read_record(path, Verification) if path.exists() else None
+        name = f"results/verification-{version}.json"
+        is_stored = (self.folder / name).exists() or self._spare(name).exists()
+        return self._read(name, Verification) if is_stored else None
 
     def finished_result(self, key: str, attempt: int) -> AttemptResult | None:
         """An attempt whose result is missing or damaged runs again, from its stored steps."""
@@ -72,18 +88,33 @@ class Build:
     def save(self, record: PlannedTask | AttemptResult | Review | Brief | Verification) -> None:
         match record:
             case PlannedTask():
-                write_json(self.folder / f"tasks/{record.key}.json", record, point="task")
+                self._write(f"tasks/{record.key}.json", record, "task")
             case AttemptResult():
-                write_json(self._path("results", record.task, record.attempt), record, point="result")
+                self._write(f"results/{record.task}-{record.attempt}.json", record, "result")
             case Review():
-                write_json(self._path("reviews", record.task, record.attempt), record, point="review")
+                self._write(f"reviews/{record.task}-{record.attempt}.json", record, "review")
             case Brief():
-                write_json(self.folder / f"briefs/{record.version}.json", record, point="brief")
-                write_json(self.folder / "project_brief.json", record, point="brief")
+                self._write(f"briefs/{record.version}.json", record, "brief")
+                self._write("project_brief.json", record, "brief")
             case Verification():
-                write_json(
-                    self.folder / f"results/verification-{record.version}.json", record, point="result"
-                )
+                self._write(f"results/verification-{record.version}.json", record, "result")
+
+    def mend(self) -> list[str]:
+        """Bring each record and its spare copy into line. Returns the records that had to be restored."""
+        restored, spares, kinds = [], self.folder / "spare", dict[str, type]()
+        for pattern, kind in _KEPT_TWICE.items():
+            names = [path.relative_to(self.folder) for path in self.folder.glob(pattern)]
+            names += [path.relative_to(spares).with_suffix("") for path in spares.glob(f"{pattern}.bak")]
+            kinds = dict.fromkeys(map(str, names), kind) | kinds
+        for name, kind in sorted(kinds.items()):
+            record, spare = self.folder / name, self._spare(name)
+            if _is_sound(record, kind):
+                if not spare.exists() or spare.read_bytes() != record.read_bytes():
+                    write_atomic(spare, record.read_bytes(), point="spare")
+            elif _is_sound(spare, kind):
+                write_atomic(record, spare.read_bytes(), point="spare")
+                restored.append(name)
+        return restored
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -107,8 +138,26 @@ class Build:
             return False
         return True
 
-    def _path(self, kind: str, key: str, attempt: int) -> Path:
-        return self.folder / kind / f"{key}-{attempt}.json"
+    def _spare(self, name: str) -> Path:
+        return self.folder / "spare" / f"{name}.bak"
+
+    def _read(self, name: str, kind: type[T]) -> T:
+        try:
+            return read_record(self.folder / name, kind)
+        except DamagedRecord:
+            with suppress(DamagedRecord):
+                return read_record(self._spare(name), kind)
+            raise
+
+    def _write(self, name: str, record: object, point: str) -> None:
+        write_json(self.folder / name, record, point=point)
+        write_json(self._spare(name), record, point="spare")
+
+
+def _is_sound(path: Path, kind: type) -> bool:
+    with suppress(DamagedRecord):
+        return bool(read_record(path, kind))
+    return False
 
 
 def new_build_id() -> str:
@@ -117,11 +166,12 @@ def new_build_id() -> str:
 
 def all_builds() -> list[Build]:
     """Oldest first."""
-    requests = [
-        path for path in workspaces_dir().glob("*/request.json") if not path.parent.name.startswith(".")
-    ]
-    requests.sort(key=lambda path: (path.parent.name[:15], path.stat().st_mtime_ns))
-    return [Build(path.parent) for path in requests]
+    created: dict[Path, int] = {}
+    for name in ("request.json", "spare/request.json.bak"):
+        for path in workspaces_dir().glob(f"[!.]*/{name}"):
+            with suppress(FileNotFoundError):  # `hive cleanup` may be at work
+                created.setdefault(path.parents[name.count("/")], path.stat().st_mtime_ns)
+    return [Build(each) for each in sorted(created, key=lambda folder: (folder.name[:15], created[folder]))]
 
 
 def find_build(name: str | None) -> Build:
@@ -145,7 +195,7 @@ def find_build(name: str | None) -> Build:
 
 
 def _delivers(build: Build, name: str) -> bool:
-    with suppress(DamagedRecord):
+    with suppress(HiveError):
         checkpoint = build.checkpoint()
         project = checkpoint.project or build.request.existing
         return project == str(Path(name).resolve()) or bool(

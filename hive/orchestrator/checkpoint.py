@@ -1,6 +1,7 @@
 """Where a build stands. The audit trail holds each change to it, so a lost checkpoint can be rebuilt."""
 
 import hashlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,7 +12,7 @@ from hive.i18n import tr
 from hive.models.types import Usage
 from hive.orchestrator.machine import State
 from hive.settings.schema import Orchestrator
-from hive.storage.audit import Audit, Kind
+from hive.storage.audit import Audit, Event, Kind
 from hive.storage.files import write_json
 from hive.storage.records import Brief, DamagedRecord, Launch, Record, read_record
 
@@ -126,7 +127,11 @@ class Ledger:
 
     def __init__(self, path: Path, audit: Audit) -> None:
         self._path, self._audit = path, audit
-        self.damage = ""
+        self.reload()
+
+    def reload(self) -> None:
+        """Go by what is on disk. After an error in the middle of a write, nothing else can be trusted."""
+        path, audit, self.damage = self._path, self._audit, ""
         try:
             stored = read_record(path, Checkpoint)
             if stored.digest != _digest(msgspec.json.decode(path.read_bytes())):
@@ -135,22 +140,16 @@ class Ledger:
             self.damage, stored = str(error), Checkpoint()
         self._saved: dict[str, Any] = _plain(stored)
         self._on_disk = stored.event
-        for event in audit.events("transition", "input", after=stored.event):
-            step = msgspec.convert(event.data, Step)
-            if step.previous != self._saved["event"]:
-                raise DamagedRecord(
-                    tr(
-                        "Event {number} in {folder} is missing or damaged, and so is the checkpoint. "
-                        "Restore either from a backup. The model's replies are still in that folder.",
-                        number=step.previous,
-                        folder=audit.folder,
-                    )
-                )
+        audit.count_from(stored.event)
+        for event, step in steps(audit, after=stored.event):
             self._saved = {**patched(self._saved, step.patch), "event": event.number}
 
     def restore(self) -> Checkpoint:
         """The checkpoint as last recorded, without any change that was not."""
-        return msgspec.convert(self._saved, Checkpoint)
+        try:
+            return msgspec.convert(self._saved, Checkpoint)
+        except msgspec.ValidationError as error:
+            raise _broken_trail(self._audit, self._saved["event"]) from error
 
     def record(
         self, checkpoint: Checkpoint, kind: Kind, summary: str, task: str = "", trigger: str = ""
@@ -167,6 +166,30 @@ class Ledger:
         if self._on_disk != self._saved["event"]:
             write_json(self._path, {**self._saved, "digest": _digest(self._saved)}, point="checkpoint")
             self._on_disk = self._saved["event"]
+
+
+def steps(audit: Audit, after: int = 0) -> Iterator[tuple[Event, Step]]:
+    """The changes that followed event `after`. Each names the one before it, so a gap cannot pass."""
+    for event in audit.events("transition", "input", after=after):
+        try:
+            step = msgspec.convert(event.data, Step)
+        except msgspec.ValidationError:
+            continue
+        if step.previous != after:
+            raise _broken_trail(audit, step.previous)
+        after = event.number
+        yield event, step
+
+
+def _broken_trail(audit: Audit, number: int) -> DamagedRecord:
+    return DamagedRecord(
+        tr(
+            "Event {number} in {folder} is missing or damaged, so the build's course cannot be read from "
+            "there. Restore it from a backup. The model's replies are still in that folder.",
+            number=number,
+            folder=audit.folder,
+        )
+    )
 
 
 def patched(state: dict[str, Any], patch: dict[str, Any]) -> dict[str, Any]:

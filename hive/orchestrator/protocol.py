@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from hive.orchestrator.budget import Tally
 from hive.orchestrator.checkpoint import Checkpoint
 from hive.storage.audit import Event
 from hive.storage.records import AttemptResult, Brief, BuildRequest, PlannedTask, Review, Verification
@@ -12,6 +13,7 @@ from hive.storage.records import AttemptResult, Brief, BuildRequest, PlannedTask
 FILES = {
     "request.json": BuildRequest,
     "checkpoint.json": Checkpoint,
+    "budget.json": Tally,
     "project_brief.json": Brief,
     "briefs/*.json": Brief,
     "tasks/*.json": PlannedTask,

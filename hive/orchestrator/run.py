@@ -1,6 +1,5 @@
 """Drives a build from wherever it stands. Starting, resuming and recovering from a crash are one thing."""
 
-import errno
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -25,7 +24,7 @@ from hive.settings.load import warn_once
 from hive.settings.schema import Settings
 from hive.settings.secrets import known_secrets, redact
 from hive.storage.audit import Audit
-from hive.storage.files import remove_tree
+from hive.storage.files import is_disk_full, remove_tree
 from hive.workspace.sandbox import Sandbox
 from hive.workspace.stacks import load_stacks
 
@@ -47,15 +46,19 @@ class Run:
         """Clear away whatever a crash left, and bring checkpoint.json up to the audit trail."""
         if not self.checkpoint.versions:
             raise HiveError(self.ledger.damage)
-        if self.ledger.damage:
-            self.audit.record(
-                "note", tr("checkpoint.json was missing or damaged; rebuilt it from the audit trail")
-            )
-        self.ledger.flush()
+        # Removals come first, as they may be what makes room on a full disk.
+        folder = self.build.folder
         self.build.store.sweep()
-        remove_tree(self.build.folder / "trees")
-        for leftover in (*self.build.folder.glob(".*.tmp"), *self.build.folder.glob("*/.*.tmp")):
-            leftover.unlink()
+        for name in ("trees", "replay"):
+            remove_tree(folder / name)
+        for place in (".", "audit", "briefs", "tasks", "results", "reviews", "spare", "spare/*"):
+            for leftover in folder.glob(f"{place}/.*.tmp"):
+                leftover.unlink()
+        if self.ledger.damage:
+            self.note(tr("checkpoint.json was missing or damaged; rebuilt it from the audit trail"))
+        self.ledger.flush()
+        for name in self.build.mend():
+            self.note(tr("{name} was missing or damaged; restored it from its spare copy", name=name))
 
     def record(self, summary: str) -> None:
         """Store a change to the checkpoint that is no transition."""
@@ -69,13 +72,15 @@ class Run:
 
     def drive(self, context: Context) -> None:
         """Go on until DONE or FAILED, or raise what stopped the build. A stop is no transition."""
-        with self.noting_stops():
+        with self.noting_stops(), self.audit.ballasted():
             try:
                 if self.checkpoint.state is State.FAILED:
                     self.fire(HANDLERS[State.FAILED](context))
                 while self.checkpoint.state not in (State.DONE, State.FAILED):
                     self.step(context)
             except BaseException as error:
+                if is_disk_full(error):
+                    self.audit.halted = error
                 context.workers.close(
                     patiently=isinstance(error, Exception) and not isinstance(error, Interrupted)
                 )
@@ -89,10 +94,13 @@ class Run:
         """Keep the reason for a stop, but none of the changes of the step that it cut short."""
         try:
             yield
-        except HiveError as error:
-            self.checkpoint = self.ledger.restore()
-            self.checkpoint.stopped = self.redact(str(error))
+        except (HiveError, OSError) as error:
             with suppress(OSError):
+                self.ledger.reload()
+                self.checkpoint = self.ledger.restore()
+                self.checkpoint.stopped = self.redact(
+                    str(as_stop(error) if isinstance(error, OSError) else error)
+                )
                 self.record(self.checkpoint.stopped)
             raise
 
@@ -113,6 +121,7 @@ class Run:
             self.audit,
             options.budget_tokens or settings.budget.tokens,
             options.budget_usd or settings.budget.usd,
+            now.usage,
         )
         models = Models(settings, options, self.budget, self.note)
         context = self.context(sandbox, ask_user, models.model_of)
@@ -174,6 +183,6 @@ class Run:
 
 def as_stop(error: OSError) -> Stopped:
     """A disk that is full or failing stops a build like any other outage."""
-    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+    if is_disk_full(error):
         return Stopped(tr("The disk is full. Nothing is lost: free some space, then run `hive resume`."))
     return Stopped(tr("{error}. Mend that, then run `hive resume`.", error=error))

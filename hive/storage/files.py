@@ -1,5 +1,6 @@
 """Files that are either wholly old or wholly new, whenever the machine dies."""
 
+import errno
 import os
 import shutil
 import stat
@@ -12,7 +13,9 @@ from hive.storage.faults import fault_point
 
 def write_atomic(path: Path, data: bytes | str, *, point: str = "file", mode: int = 0o666) -> None:
     """Write a temporary file, sync it and rename it. `point` names the fault points on the way."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.parent.is_dir():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        sync_folder(path.parent.parent)
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
         with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
@@ -30,6 +33,10 @@ def write_atomic(path: Path, data: bytes | str, *, point: str = "file", mode: in
 
 def write_json(path: Path, value: object, *, point: str = "file") -> None:
     write_atomic(path, msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n", point=point)
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def sync_folder(folder: Path) -> None:

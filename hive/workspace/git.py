@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,6 +25,7 @@ _IDENTITY = {
     for who in ("AUTHOR", "COMMITTER")
     for what, value in (("NAME", "HIVE"), ("EMAIL", "hive@localhost"))
 }
+_LEAST_FREE_BYTES = 65_536
 
 
 class GitError(Stopped):
@@ -44,23 +46,33 @@ def git_bytes(
     environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
     options = [part for setting in _SETTINGS for part in ("-c", setting)]
     try:
-        done = subprocess.run(
+        child = subprocess.Popen(
             ["git", "-C", folder, *options, *arguments],
-            input=stdin,
-            capture_output=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             env={**environment, **_IDENTITY, **(env or {})},
             start_new_session=True,  # Ctrl-C must not cut git off halfway through a write
         )
     except FileNotFoundError as error:
         raise Stopped(tr("git is not on PATH. Install git, then try again.")) from error
-    if done.returncode:
-        message = done.stderr.decode(errors="replace").strip()
-        if os.strerror(errno.ENOSPC) in message:
+    # Not subprocess.run, which kills its child on Ctrl-C, and would leave a lock in the user's repository.
+    output, complaint = child.communicate(stdin)
+    if child.returncode:
+        message = complaint.decode(errors="replace").strip()
+        if _ran_out_of_space(folder, message):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         raise GitError(
             tr("git {verb} failed in {folder}: {message}", verb=arguments[0], folder=folder, message=message)
         )
-    return done.stdout
+    return output
+
+
+def _ran_out_of_space(folder: Path, message: str) -> bool:
+    """Git words that in several ways, and sometimes says only that it could not write."""
+    if any(words in message for words in ("No space left", "Out of diskspace", "Disk quota exceeded")):
+        return True
+    return "unable to" in message and folder.is_dir() and shutil.disk_usage(folder).free < _LEAST_FREE_BYTES
 
 
 def git(

@@ -77,8 +77,11 @@ class TreeStore:
             yield env
 
     def sweep(self) -> None:
+        """Remove what a killed process was in the middle of writing."""
         for leftover in self.folder.glob("index-*"):
             remove_tree(leftover)
+        for leftover in self.folder.glob("objects/*/tmp_*"):
+            leftover.unlink(missing_ok=True)
 
 
 class Tree:

@@ -19,13 +19,16 @@ def command(build: str | None, task: str | None, full: bool, as_json: bool) -> N
     from hive.errors import UsageError
     from hive.orchestrator.builds import find_build
     from hive.storage.audit import Event
-    from hive.text import one_line
+    from hive.text import one_line, printable
 
     found = find_build(build)
+    audit = found.audit()
     groups: dict[str, list[Event]] = {}
-    for event in found.audit().events():
+    for event in audit.events():
         if not task or task.lower() in (event.task.lower(), event.task.lower().partition(".")[0]):
             groups.setdefault(event.task, []).append(event)
+    for name in audit.damaged:
+        click.echo("hive: " + tr("audit/{name} is damaged, and is left out.", name=printable(name)), err=True)
     if task and not groups:
         raise UsageError(
             tr("Nothing has happened in a task {task!r}. `hive status` lists the tasks.", task=task)
@@ -42,7 +45,11 @@ def command(build: str | None, task: str | None, full: bool, as_json: bool) -> N
         )
         for event in (event for event in events if event.summary or full):
             when = time.strftime("%H:%M:%S", time.localtime(event.time))
-            click.echo(f"  {event.number:>4} {when}  {describe(event)}")
-            for line in details(event, full=full).splitlines():
+            try:
+                headline, more = describe(event), details(event, full=full)
+            except (KeyError, TypeError, AttributeError):
+                headline, more = one_line(event.summary, 400), tr("The rest of this event is damaged.")
+            click.echo(f"  {event.number:>4} {when}  {headline}")
+            for line in more.splitlines():
                 click.echo(f"{'':18}{line}")
     return None
