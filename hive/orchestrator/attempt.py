@@ -71,7 +71,10 @@ def run_attempt(job: Job) -> AttemptResult:
         result.rulings = _dispute(job, result, result.gates.failure, tree)
     elif work.changes:
         diff = tree.diff_since(start, work.changes)
-        result.opinion = review(team, job.bench.key, task, diff, result.suite.names if result.suite else [])
+        objections = [issue for earlier in job.history if earlier.opinion for issue in earlier.opinion.issues]
+        result.opinion = review(
+            team, job.bench.key, task, diff, result.suite.names if result.suite else [], objections
+        )
     return result
 
 

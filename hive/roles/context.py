@@ -39,6 +39,7 @@ def project_map(tree: Tree, query: str, room: int) -> str:
         places = ((text, 1.0), (" ".join(defined), 3.0), (path, 6.0))
         hits[path] = {term: weight for place, weight in places for term in terms & _terms(place)}
         names[path] = sorted(defined, key=lambda name: (not terms & _terms(name), name.startswith("_")))[:12]
+        names[path] += ["…"] if len(defined) > 12 else []
     spread = Counter(term for found in hits.values() for term in found)
 
     def relevance(path: str) -> float:

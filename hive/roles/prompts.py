@@ -1,6 +1,7 @@
 """Prompts are templates under `agents/`. The user's copy of a file wins."""
 
 import re
+import sys
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -55,4 +56,5 @@ def _templates(folders: tuple[Path, ...]) -> "Environment":
         keep_trailing_newline=True,
     )
     environment.filters["fenced"] = fenced
+    environment.globals["python"] = f"{sys.version_info.major}.{sys.version_info.minor}"
     return environment

@@ -8,11 +8,13 @@ import msgspec
 from hive.roles import schemas
 from hive.roles.json_replies import InvalidReply
 from hive.roles.team import Team
-from hive.storage.records import Failure, Opinion, PlannedTask, Ruling
+from hive.storage.records import Failure, Issue, Opinion, PlannedTask, Ruling
 from hive.text import clip
 
 
-def review(team: Team, key: str, task: PlannedTask, diff: str, passed: Sequence[str]) -> Opinion | None:
+def review(
+    team: Team, key: str, task: PlannedTask, diff: str, passed: Sequence[str], objections: Sequence[Issue]
+) -> Opinion | None:
     role = team.roles["reviewer"]
     issue = schemas.record({"file": schemas.TEXT, "message": schemas.short(160)})
     small = schemas.record(
@@ -23,7 +25,12 @@ def review(team: Team, key: str, task: PlannedTask, diff: str, passed: Sequence[
             role,
             f"{key}.reviewer",
             lambda room: team.prompt(
-                role, "reviewer/review.md", task=task, diff=clip(diff, room), passed=passed
+                role,
+                "reviewer/review.md",
+                task=task,
+                diff=clip(diff, room),
+                passed=passed,
+                objections=objections,
             ),
             schema=schemas.OPINION,
             guide=schemas.as_guide(small if team.small else schemas.OPINION),
