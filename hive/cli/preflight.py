@@ -44,6 +44,9 @@ def check_setup(settings: Settings, options: Options) -> set[Endpoint]:
     pick_engine((options.engine or settings.coder.engine).lower(), settings, endpoints["coder"], warn_once)
     if any(endpoint.provider == "embedded" for endpoint in endpoints.values()):
         require_extra("embedded", "mistralrs")
+    if options.thorough:
+        require_extra("thorough", "coverage")
+        require_extra("thorough", "mutmut.mutation.mutators")
     return set(endpoints.values())
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
+from hive.cli.strength import strength_lines
 from hive.i18n import tr
 from hive.models.types import Usage
 from hive.orchestrator.machine import State
@@ -101,6 +102,7 @@ def _done(outcome: Outcome, name: str) -> Iterator[Line]:
         yield "       " + (shown or (entry.note if is_met else tr("unverified: {why}", why=entry.note)))
     for label in list(outcome.checks)[:10]:
         yield "  ✓ " + tr("your check: {label}", label=one_line(label, 160)), "green"
+    yield from strength_lines(outcome.strength) if outcome.strength else ()
     remarks = [f"{task.key}: {remark}" for task in outcome.tasks for remark in task.remarks]
     brief = outcome.brief
     remarks += [tr("retired test: {test}", test=test) for test in brief.changing] if brief else []

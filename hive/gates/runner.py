@@ -64,7 +64,9 @@ class TestRun:
         return bool(cases) and all(case.passed for case in cases)
 
 
-def run_tests(site: Site, stack: Stack, tree: Tree, canary_file: str = "", only: str = "") -> TestRun:
+def run_tests(
+    site: Site, stack: Stack, tree: Tree, canary_file: str = "", only: str = "", command: str = ""
+) -> TestRun:
     """Build and test. A test that must fail is slipped into `canary_file`, to expose a rigged runner."""
     canary = f"z{secrets.token_hex(6)}"
     watched = {path: _stamp(site.folder / path) for path in tree.entries if stack.is_test(path)}
@@ -78,7 +80,7 @@ def run_tests(site: Site, stack: Stack, tree: Tree, canary_file: str = "", only:
     report = site.scratch / f"{secrets.token_hex(6)}.xml"
     listing = report.with_suffix(".list")
     listing.write_bytes(b"".join(os.fsencode(f"./{path}\0") for path in ([only] if only else watched)))
-    done = site.run(stack.test, REPORT=str(report), TESTS=only, TEST_LIST=str(listing))
+    done = site.run(command or stack.test, REPORT=str(report), TESTS=only, TEST_LIST=str(listing))
     output = clip(site.tidy("\n".join(line for line in done.output.splitlines() if canary not in line)), 6000)
     if done.timed_out:
         problem = (
@@ -108,11 +110,16 @@ def _stamp(path: Path) -> int | None:
     return path.lstat().st_ctime_ns if path.exists() else None
 
 
+def written_by(site: Site, path: Path) -> bool:
+    """Whether this is a file of a readable size in the site, and no link to one of the user's."""
+    is_own = any(path.resolve().is_relative_to(root) for root in (site.scratch, site.folder))
+    return is_own and path.is_file() and path.stat().st_size <= 10 * limits.FILE_BYTES
+
+
 def _read_report(path: Path, site: Site, test_files: Collection[str]) -> list[Case]:
     from xml.etree import ElementTree
 
-    is_own = any(path.resolve().is_relative_to(root) for root in (site.scratch, site.folder))
-    if not (is_own and path.is_file()) or path.stat().st_size > 10 * limits.FILE_BYTES:
+    if not written_by(site, path):
         raise ValueError("not a report")
     cases = []
     for case in ElementTree.parse(path).iter("testcase"):

@@ -8,7 +8,8 @@ from hive.models.types import Usage
 from hive.orchestrator.builds import Build
 from hive.orchestrator.checkpoint import Checkpoint, Setback
 from hive.orchestrator.machine import State
-from hive.storage.records import Brief, Evidence
+from hive.orchestrator.totals import total_strength
+from hive.storage.records import Brief, Evidence, Strength
 
 
 class TaskOutcome(Struct):
@@ -19,6 +20,7 @@ class TaskOutcome(Struct):
     attempts: int
     depends_on: list[str]
     remarks: list[str]  # defaults, overrides, open objections and rulings on tests
+    strength: Strength | None = None
 
 
 class Outcome(Struct, kw_only=True):
@@ -38,6 +40,7 @@ class Outcome(Struct, kw_only=True):
     requirements: list[Evidence] = []
     checks: dict[str, bool] = {}
     tests_passed: int = 0
+    strength: Strength | None = None  # with --thorough: the sum over this version's tasks
     install: list[str] = []
     run: list[str] = []
     test: list[str] = []
@@ -84,14 +87,17 @@ def outcome_of(build: Build, *, running: bool | None = None) -> Outcome:
         outcome.requirements, outcome.checks = verified.evidence, verified.gates.checks
         outcome.tests_passed = verified.gates.tests_passed
         outcome.install, outcome.run, outcome.test = verified.install, verified.run, verified.test
+        own = [task for task in outcome.tasks if build.task(task.key).version == verified.version]
+        outcome.strength = total_strength([task.strength for task in own if task.strength])
     return outcome
 
 
 def _task_outcome(build: Build, now: Checkpoint, key: str) -> TaskOutcome:
     task, progress = build.task(key), now.tasks[key]
-    remarks = []
+    remarks, strength = [], None
     if progress.status == "accepted":
         review, result = build.review(key, progress.attempt), build.accepted_result(key, now)
+        strength = result.strength
         if review.basis in ("override", "objection") or (review.basis == "default" and result.changes):
             remarks.append(review.reason)
         rulings = [
@@ -109,5 +115,5 @@ def _task_outcome(build: Build, now: Checkpoint, key: str) -> TaskOutcome:
                     )
                 )
     return TaskOutcome(
-        key, task.title, task.role, progress.status, progress.attempt, task.depends_on, remarks
+        key, task.title, task.role, progress.status, progress.attempt, task.depends_on, remarks, strength
     )

@@ -20,7 +20,13 @@ from hive.i18n import tr
 
 DISTRIBUTION = "hive-builder"
 # The module that shows each extra to be present.
-EXTRAS = {"embedded": "mistralrs", "mcp": "mcp", "memory": "chromadb", "web": "trafilatura"}
+EXTRAS = {
+    "embedded": "mistralrs",
+    "mcp": "mcp",
+    "memory": "chromadb",
+    "thorough": "mutmut",
+    "web": "trafilatura",
+}
 
 
 @dataclass(frozen=True)

@@ -100,6 +100,10 @@ class Sandbox(Section, frozen=True):
     readable: tuple[str, ...] = ()
 
 
+class Thorough(Section, frozen=True):
+    seconds: Seconds = 120
+
+
 class Tools(Section, frozen=True):
     file_max_read_bytes: Positive = 10_000_000
     file_max_write_bytes: Positive = 10_000_000
@@ -147,6 +151,7 @@ class Settings(Section, frozen=True):
     embedded: Embedded = field(default_factory=Embedded)
     coder: Coder = field(default_factory=Coder)
     sandbox: Sandbox = field(default_factory=Sandbox)
+    thorough: Thorough = field(default_factory=Thorough)
     tools: Tools = field(default_factory=Tools)
     memory: Memory = field(default_factory=Memory)
     language: Language = field(default_factory=Language)

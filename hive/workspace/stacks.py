@@ -52,6 +52,9 @@ class Stack(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     build: str = ""
     package: str = ""
     report: str = ""
+    source_files: tuple[str, ...] = ("*", "!*.md", "!*.txt", "!*.json", "!*.toml", "!.*")
+    coverage: str = ""
+    coverage_packages: tuple[str, ...] = ()
     environment: dict[str, str] = {}
     install_environment: dict[str, str] = {}
     source_environment: dict[str, str] = {}
@@ -70,6 +73,9 @@ class Stack(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def is_test(self, path: str) -> bool:
         return _globs(self.test_files).match_file(path)
+
+    def is_source(self, path: str) -> bool:
+        return _globs(self.source_files).match_file(path) and not self.is_test(path)
 
     def configures_runner(self, path: str) -> bool:
         return _globs(self.runner_files).match_file(path.lower()) or _globs(self.runner_files).match_file(

@@ -1,0 +1,135 @@
+"""How much of a change the tests run, and how many deliberate bugs in it they notice."""
+
+import os
+import re
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+from msgspec import Struct
+
+from hive.gates.mutants import Mutant, mutants_of
+from hive.gates.runner import run_tests, written_by
+from hive.i18n import tr
+from hive.storage.records import Survivor
+from hive.text import one_line
+from hive.workspace.environments import InstallError, Lab, Site
+from hive.workspace.git import git
+from hive.workspace.trees import Tree
+
+Lines = Mapping[str, Collection[int]]
+
+
+class Coverage(Struct):
+    total: int = 0
+    uncovered: dict[str, list[int]] = {}
+    problem: str = ""
+
+    @property
+    def covered(self) -> int:
+        return self.total - sum(map(len, self.uncovered.values()))
+
+
+class Hunt(Struct):
+    made: int = 0
+    tried: int = 0
+    survivors: list[tuple[int, Survivor]] = []  # each with its place in the order of trial
+    problem: str = ""
+
+
+def changed_lines(tree: Tree, base: Tree, paths: Iterable[str]) -> dict[str, set[int]]:
+    changed = {}
+    for path, text in tree.texts(paths):
+        diff = git(tree.store.folder, "diff-tree", "-p", "-U0", base.sha, tree.sha, "--", path)
+        hunks = re.findall(r"^@@ \S+ \+(\d+)(?:,(\d+))? @@", diff, re.MULTILINE)
+        written = {number for number, line in enumerate(text.split("\n"), 1) if line.strip()}
+        if lines := written & {int(at) + n for at, count in hunks for n in range(int(count or 1))}:
+            changed[path] = lines
+    return changed
+
+
+def measure_coverage(lab: Lab, tree: Tree, lines: Lines) -> Coverage:
+    """The stack's `coverage` command wraps its tests, and leaves an LCOV file."""
+    try:
+        with lab.site(tree) as site:
+            listing, report = site.scratch / "changed.list", site.scratch / "coverage/lcov.info"
+            listing.write_bytes(b"".join(os.fsencode(f"{path}\0") for path in lines))
+            variables = {"TEST": lab.stack.test, "CHANGED_LIST": str(listing), "LCOV": str(report)}
+            measuring = _with_coverage_py(replace(site, env=site.env | variables))
+            run = run_tests(measuring, lab.stack, tree, command=lab.stack.coverage)
+            if run.problem or not written_by(site, report):
+                return Coverage(problem=one_line(f"{run.problem} {run.output[-200:]}", 300))
+            hits = _read_lcov(report.read_text("utf-8", "replace").replace(f"{site.folder}/", ""))
+    except InstallError as error:
+        return Coverage(problem=one_line(str(error), 300))
+    counted = {path: sorted(hits.get(path, {}).keys() & set(lines[path])) for path in lines}
+    missed = {path: [number for number in counted[path] if not hits[path][number]] for path in counted}
+    return Coverage(sum(map(len, counted.values())), {path: missed[path] for path in missed if missed[path]})
+
+
+def _with_coverage_py(site: Site) -> Site:
+    """Lend HIVE's own copy, so that the project's environment stays as it will be delivered."""
+    if not ((spec := find_spec("coverage")) and spec.origin):
+        return site
+    package = Path(spec.origin).resolve().parent
+    policy = replace(site.policy, readable=(*site.policy.readable, package))
+    return replace(site, env=site.env | {"COVERAGE_PY": str(package)}, policy=policy)
+
+
+def _read_lcov(text: str) -> dict[str, dict[int, bool]]:
+    hits: dict[str, dict[int, bool]] = {}
+    for record in text.split("end_of_record"):
+        if file := re.search(r"^SF:(?:\./)?(.*)", record, re.MULTILINE):
+            seen = hits.setdefault(file[1], {})
+            for number, count in re.findall(r"^DA:(\d{1,9}),(\d+)", record, re.MULTILINE):
+                seen[int(number)] = seen.get(int(number), False) or count != "0"
+    return hits
+
+
+def hunt(lab: Lab, tree: Tree, lines: Lines, own_tests: str, only: Sequence[int] | None = None) -> Hunt:
+    """Try mutants until time runs out. `only` names earlier survivors, which face just `own_tests`."""
+    deadline = time.monotonic() + lab.settings.thorough.seconds
+    made = [mutant for path, text in tree.texts(lines) for mutant in mutants_of(path, text, lines[path])]
+    made.sort(key=lambda mutant: mutant.rank)  # every line has its turn before any has a second
+    result = Hunt(made=len(made))
+    if not made:
+        return result
+    has_others = any(lab.stack.is_test(path) and path != own_tests for path in tree.entries)
+    # The task's own tests kill most, and are quick. "" is the whole suite.
+    selections = dict.fromkeys([own_tests, *([""] if has_others and only is None else [])])
+    with lab.site(tree) as site:
+        judges = [_Judge(lab, site, tree, selection) for selection in selections]
+        if not any(judge.passing for judge in judges):
+            result.problem = tr("no test passes on the real code")
+            return result
+        for place in range(len(made)) if only is None else only:
+            if time.monotonic() > deadline:
+                break
+            result.tried += 1
+            if not any(judge.notices(made[place]) for judge in judges):
+                result.survivors.append((place, made[place].as_survivor()))
+    return result
+
+
+class _Judge:
+    """Some tests, and how they fare on the real code."""
+
+    def __init__(self, lab: Lab, site: Site, tree: Tree, selection: str) -> None:
+        self._lab, self._site, self._tree, self._selection = lab, site, tree, selection
+        lab.lay_out(site, tree)
+        started = time.monotonic()
+        self.passing = self._run()
+        # A mutant may loop for ever, which counts as noticed.
+        patience = min(site.policy.seconds, 4 * (time.monotonic() - started) + 3)
+        self._site = replace(site, policy=replace(site.policy, seconds=patience))
+
+    def notices(self, mutant: Mutant) -> bool:
+        self._lab.lay_out(self._site, self._tree)
+        (self._site.folder / mutant.file).write_bytes(mutant.source().encode())
+        return not self.passing <= self._run()
+
+    def _run(self) -> set[str]:
+        cases = run_tests(self._site, self._lab.stack, self._tree, only=self._selection).cases
+        return {case.id for case in cases} - {case.id for case in cases if not case.passed}
