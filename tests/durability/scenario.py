@@ -1,0 +1,103 @@
+"""One build that passes through every working state, and a witness to what it pays for.
+
+TA is written with tools while TB needs a second attempt. The Reviewer then rejects TC, and a second
+plan replaces it with TD. Each reply depends on its request alone, so a call that is cut off can be repeated.
+"""
+
+import json
+import sys
+import threading
+from pathlib import Path
+
+from hive.settings.paths import workspaces_dir
+from tests.support.server import Say
+from tests.support.team import PASS, brief, configure, files, git, modules, plan, task
+
+IDEA = "Modules that each know their letter."
+CHANGE = "Add a module for the letter E."
+
+
+def module(letter):
+    return f"def value():\n    return {letter!r}\n"
+
+
+def scripted(seen):
+    letter, is_change = (seen.task or "T")[1:], CHANGE in seen.text
+    match seen.role, letter:
+        case "architect", _:
+            return Say(
+                json.dumps(brief("mE knows its letter" if is_change else "Modules know their letters"))
+            )
+        case "planner", _ if is_change:
+            return Say(json.dumps(plan(task("TE", "mE"))))
+        case "planner", _ if "The last plan did not hold" in seen.text:
+            return Say(json.dumps(plan(task("TD", "mD"))))
+        case "planner", _:
+            return Say(json.dumps(modules(A="", B="", C="AB")["planner"]))
+        case "tester", _:
+            return Say(modules()["tester"](seen))
+        case "coder", "A":
+            return (
+                Say(calls=[("file_write", {"path": "draft.py", "content": module("A")})]),
+                Say(calls=[("shell_exec", {"command": "mv draft.py mA.py"})]),
+                Say("It is written."),
+            )[len(seen.tool_results)]
+        case "coder", "B" if "What went wrong last time" not in seen.text:
+            return Say(files({"mB.py": module("wrong")}))
+        case "coder", _:
+            return Say(files({f"m{letter}.py": module(letter)}))
+        case "reviewer", "C":
+            return Say(
+                json.dumps({"verdict": "fatal", "issues": [{"file": "mC.py", "message": "Needless."}]})
+            )
+    return Say(json.dumps(PASS))
+
+
+class Witness:
+    """Answers as `scripted` does, and notes each request whose answer was on disk already."""
+
+    def __init__(self):
+        self.bought_again = []
+        self._stored, self._lock = {}, threading.Lock()
+
+    def __call__(self, seen):
+        say = scripted(seen)
+        reply = (seen.role, seen.task or "", say.text, [name for name, _ in say.calls])
+        with self._lock:
+            for path in set(workspaces_dir().glob("*/audit/*-model*.json")) - self._stored.keys():
+                self._stored[path] = _reply_in(json.loads(path.read_text()))
+            if any(stored == reply and path.exists() for path, stored in self._stored.items()):
+                self.bought_again.append(reply)
+        return say
+
+
+def _reply_in(event):
+    message = event["data"]["reply"]["message"]
+    calls = [call["name"] for call in message.get("tool_calls", [])]
+    return event["data"]["role"], event["task"].partition(".")[0], message.get("content", ""), calls
+
+
+def delivered(project):
+    """Every file in a project, which must be just what is committed there."""
+    assert not git(project, "status", "--porcelain")
+    paths = (path.relative_to(project) for path in Path(project).rglob("*") if path.is_file())
+    return {str(path): (project / path).read_bytes() for path in paths if path.parts[0] != ".git"}
+
+
+def leftovers(workspace):
+    patterns = (
+        "**/.*.tmp",
+        "trees/*",
+        "replay",
+        "repo.git/index-*",
+        "repo.git/**/tmp_*",
+        "repo.git/**/*.lock",
+    )
+    return [path for pattern in patterns for path in Path(workspace).glob(pattern)]
+
+
+def use_light_runner(home):
+    runner, python = Path(__file__).with_name("light_runner.py"), Path(sys._base_executable).resolve()
+    test = f'"{python}" -S -B "{runner}" ${{TESTS:-tests/test_*.py}}'
+    stack = {"install": "", "package": "", "test": test}
+    configure(home, stacks={"python": stack}, sandbox={"readable": [str(runner.parent)]})
