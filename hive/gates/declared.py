@@ -73,7 +73,7 @@ def tagged_requirements(test: str) -> set[int]:
     return {int(number) for number in _REQUIREMENT_TAG.findall(test)}
 
 
-def tests_of_requirement(tests: Collection[str], requirement: int) -> list[str]:
+def covering_tests(tests: Collection[str], requirement: int) -> list[str]:
     """Those named after it, or else those that are named after none."""
     return [test for test in tests if requirement in tagged_requirements(test)] or [
         test for test in tests if not tagged_requirements(test)

@@ -42,10 +42,11 @@ def shows(example, want):
             raise
         return
     shown = repr(value) if value is not None or not printed.getvalue() else printed.getvalue()
-    with contextlib.suppress(ValueError, SyntaxError):
-        if same(ast.literal_eval(shown), ast.literal_eval(want)):
-            return
-    if want.split() not in (shown.split(), (printed.getvalue() + shown).split()):
+    try:
+        matches = same(ast.literal_eval(shown.strip()), ast.literal_eval(want))
+    except (ValueError, SyntaxError):
+        matches = want.split() in (shown.split(), (printed.getvalue() + shown).split())
+    if not matches:
         raise AssertionError(f"expected {want}, got {shown}")
 '''
 

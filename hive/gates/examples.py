@@ -93,7 +93,9 @@ def _entries(text: str) -> Iterator[tuple[str, str, str]]:
 
 
 def _split_inline(line: str) -> list[str]:
-    """An idea typed on one line holds its examples mid-sentence."""
+    """An idea typed on one line holds its examples mid-sentence, and a docstring may end on an example."""
+    if line.rstrip().endswith('"""') and line.count('"""') == 1 and line.strip() != '"""':
+        return [*_split_inline(line.rstrip()[:-3]), ""]
     return re.split(r"(?<=[\s:`(])(?=>>> *[A-Za-z_])", line) if not _SHELL_PROMPT.match(line) else [line]
 
 

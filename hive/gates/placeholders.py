@@ -10,7 +10,8 @@ from contextlib import suppress
 from hive.gates.python import Function, functions, parse
 
 _ELISION = re.compile(
-    r"\b(rest|remainder) of (the |your )?(\w+ )?(code|file|function|class|implementation|logic|methods?)\b"
+    r"^\W*(the )?(rest|remainder) of (the |your )?(\w+ )?(code|file|function|class|implementation|logic|methods?)"
+    r"(\W*$|.*\b(unchanged|same|here|omitted|as before))"
     r"|\brest (is |remains? )?(unchanged|the same)|\.\.\. ?\(?(existing|previous|other|same|unchanged)\b"
     r"|\b(existing|previous|other) (code|functions|methods) (here|unchanged|remains?)"
     r"|\b(your|add|insert) (\w+ )?(code|logic|implementation|solution) (goes )?here"

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from hive.gates.declared import tests_of_requirement
+from hive.gates.declared import covering_tests
 from hive.i18n import tr
 from hive.orchestrator.context import Context
 from hive.orchestrator.verdicts import disowned_requirements
@@ -22,7 +22,7 @@ def gather_evidence(context: Context, passed: Collection[str] | None = None) -> 
         disowned = disowned_requirements(task, result)
         for entry in (evidence[number - 1] for number in task.requirements):
             tests = (
-                [f"{suite.path}::{n}" for n in tests_of_requirement(suite.proving, entry.requirement)]
+                [f"{suite.path}::{n}" for n in covering_tests(suite.proving, entry.requirement)]
                 if suite
                 else []
             )

@@ -8,7 +8,7 @@ from hive.gates.declared import (
     contradicting_tests,
     declared_tests,
     hollow_tests,
-    tests_of_requirement,
+    covering_tests,
     without_tests,
 )
 from hive.gates.python import syntax_error
@@ -85,7 +85,7 @@ def vet(job: Job, label: str, text: str) -> tuple[Suite | None, str]:
     if not check.red:
         return None, "Every test passes before the code exists, so none proves anything."
     struck = [Ruling(name, "strike", "it contradicts the user's example") for name in sorted(contradicting)]
-    untested = [number for number in task.requirements if not tests_of_requirement(check.red, number)]
+    untested = [number for number in task.requirements if not covering_tests(check.red, number)]
     complaint = f"No test that fails without the code covers requirement {untested[0]}." if untested else ""
     return Suite(path, entry, names, check.red, struck, satisfied), complaint
 

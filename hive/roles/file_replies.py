@@ -45,7 +45,7 @@ class Block:
 
 def read_files(reply: str, expected: Sequence[str]) -> list[Block]:
     """The blocks that are files. Paths are as the model wrote them, and still have to be checked."""
-    reply = without_reasoning(reply).replace("\r\n", "\n")
+    reply = without_reasoning(reply).replace("\r\n", "\n").rstrip()
     blocks = list(_blocks(reply.split("\n"), expected))
     if not blocks and len(expected) == 1 and _DEFINITION.match(reply.lstrip()):
         blocks = [Block("", reply.strip() + "\n")]
@@ -69,11 +69,13 @@ def edited(original: str, block: str) -> str | None:
     for search, replacement in edits:
         search, replacement = search.replace("\n", newline), replacement.replace("\n", newline)
         padded = original if original.endswith("\n") or not original else original + newline
-        if (count := padded.count(search)) != 1:
+        # With the line break before it, the text can only match whole lines.
+        padded, search = "\n" + padded, "\n" + search
+        if (count := len(re.findall(f"(?={re.escape(search)})", padded))) != 1:
             raise ValueError(
-                f"the SEARCH text must occur exactly once, but occurs {count} times:\n{search[:300]}"
+                f"the SEARCH text must occur exactly once, but occurs {count} times:{search[:300]}"
             )
-        original = padded.replace(search, replacement)
+        original = padded.replace(search, "\n" + replacement)[1:]
     return original
 
 

@@ -12,7 +12,7 @@ from hive.text import printable
 
 _REPAIRABLE_CHARACTERS = 30_000
 _MOST_STARTS = 200
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+(?:"|\\?\Z)|[\[\]{}]', re.DOTALL)
 
 
 class InvalidReply(ValueError):
@@ -32,7 +32,7 @@ def read_json(text: str, schema: dict[str, Any], *, cut_off: bool = False) -> di
     if cut_off:
         raise InvalidReply("The reply was cut off at the length limit. Send a shorter one.")
     text = without_reasoning(text)
-    brackets = re.findall(r"[\[\]{}]", _STRING.sub("", text))
+    brackets = [token for token in _STRING_OR_BRACKET.findall(text) if token[0] != '"']
     if max(accumulate(1 if bracket in "[{" else -1 for bracket in brackets), default=0) > limits.JSON_NESTING:
         raise InvalidReply(f"The reply is nested more than {limits.JSON_NESTING} levels deep.")
     mistakes: list[str] = []
@@ -55,29 +55,40 @@ def checked(value: Any, schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def _candidates(text: str, mistakes: list[str]) -> Iterator[Any]:
+    """Last first. Nothing inside a broken object counts: a part must not pass for the whole."""
     decoder, end = json.JSONDecoder(strict=False), 0
     found: list[Any] = []
-    broken: int | None = None
-    for start in islice(re.finditer(r"""\{\s*["'\w/]|\[\s*\{""", text), _MOST_STARTS):
+    for start in islice(re.finditer(r"""\{\s*(?:["'/]|\w+\s*:)|\[\s*\{""", text), _MOST_STARTS):
         if start.start() < end:
             continue
         try:
             value, end = decoder.raw_decode(text, start.start())
-            found.append(value)
         except (ValueError, RecursionError) as error:
-            if broken is None:
-                broken = start.start()
-                mistakes.append(f"The JSON does not parse: {error}")
+            mistakes.append(f"The JSON does not parse: {error}")
+            end = _end_of_brackets(text, start.start())
+            # Repair mends quotes and commas. It must not invent the end of a reply that has none.
+            if not end:
+                return
+            value = _repaired(text[start.start() : end])
+        found.append(value)
     yield from reversed(found)
-    if broken is None or len(text) > _REPAIRABLE_CHARACTERS:
-        return
-    # Repair mends quotes and commas. It must not invent the end of a reply that has none.
-    body = text[broken : max(text.rfind("}"), text.rfind("]")) + 1]
-    if body and body.count("{") <= body.count("}") and body.count("[") <= body.count("]"):
-        import json_repair
 
-        with suppress(Exception):  # the library's failures on odd input are of many kinds
-            yield json_repair.loads(body)
+
+def _end_of_brackets(text: str, start: int) -> int:
+    depth = 0
+    for token in _STRING_OR_BRACKET.finditer(text, start):
+        depth += (token[0] in ("{", "[")) - (token[0] in ("}", "]"))
+        if not depth:
+            return token.end()
+    return 0
+
+
+def _repaired(text: str) -> Any:
+    import json_repair
+
+    with suppress(Exception):  # the library's failures on odd input are of many kinds
+        return json_repair.loads(text) if len(text) <= _REPAIRABLE_CHARACTERS else None
+    return None
 
 
 def _tidied(value: Any, schema: dict[str, Any]) -> Any:
