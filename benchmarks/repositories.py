@@ -3,6 +3,7 @@
 python benchmarks/repositories.py NAME UNPACKED_SDIST -- --model NAME --base-url URL
 """
 
+import ast
 import json
 import re
 import shutil
@@ -13,9 +14,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-FUNCTION = r"(?:^ *@.*\n(?: {4,}.*\n)*?)*^( *)(?:async )?(?:def|class) %s\b.*\n(?:(?:\1[ )].*)?\n)*"
-
-# name -> (the request, {file: patterns to cut, or None to delete it}, the tests that judge)
+# name -> (the request, {file: patterns or `def NAME`s to cut, or None to delete it}, the tests that judge)
 TRIES = {
     "jinja2": (
         "Add a `unique` filter that yields the items of an iterable without duplicates, in the order of their "
@@ -23,12 +22,12 @@ TRIES = {
         "have for `min` and `max`. It must also work in async environments, on async iterables.",
         {
             "src/jinja2/filters.py": [
-                FUNCTION % "sync_do_unique",
-                FUNCTION % "do_unique",
+                r"def sync_do_unique",
+                r"def do_unique",
                 r' *"unique": .*\n',
             ],
-            "tests/test_filters.py": [FUNCTION % r"test_unique\w*"],
-            "tests/test_async_filters.py": [FUNCTION % r"test_unique\w*"],
+            "tests/test_filters.py": [r"def test_unique\w*"],
+            "tests/test_async_filters.py": [r"def test_unique\w*"],
         },
         "unique",
     ),
@@ -53,13 +52,13 @@ TRIES = {
         "literal that is longer than N characters down to N, and appends truncate_char (default '[...]') inside "
         "the quotes. Identifiers are never cut. A value that is not an integer above 1 raises SQLParseError.",
         {
-            "sqlparse/filters/tokens.py": [FUNCTION % "TruncateStringFilter"],
+            "sqlparse/filters/tokens.py": [r"def TruncateStringFilter"],
             "sqlparse/filters/__init__.py": [r".*TruncateStringFilter.*\n"],
             "sqlparse/formatter.py": [
                 r"    truncate_strings = options.*\n(?:.+\n)+\n",
                 r"    if options.get\('truncate_strings'\):\n(?:.+\n)+\n",
             ],
-            "tests/test_format.py": [FUNCTION % r"test_truncate_strings\w*"],
+            "tests/test_format.py": [r"def test_truncate_strings\w*"],
         },
         "truncate_strings",
     ),
@@ -71,6 +70,17 @@ def git(folder, *arguments):
     subprocess.run(["git", "-C", folder, *identity, *arguments], check=True, capture_output=True)
 
 
+def cut(text, pattern):
+    if not pattern.startswith("def "):
+        return re.sub(pattern, "", text)
+    lines = text.splitlines(keepends=True)
+    for node in ast.walk(ast.parse(text)):
+        if hasattr(node, "decorator_list") and re.fullmatch(pattern[4:], node.name):
+            first = min(part.lineno for part in (node, *node.decorator_list)) - 1
+            lines[first : node.end_lineno] = [""] * (node.end_lineno - first)
+    return "".join(lines)
+
+
 def remove_feature(project, cuts):
     for name, patterns in cuts.items():
         if patterns is None:
@@ -78,8 +88,8 @@ def remove_feature(project, cuts):
             continue
         text = (project / name).read_text()
         for pattern in patterns:
-            text, count = re.subn(pattern, "", text, flags=re.MULTILINE)
-            if not count:
+            before, text = text, cut(text, pattern)
+            if text == before:
                 sys.exit(f"{name} has changed since this benchmark was written: {pattern}")
         (project / name).write_text(text)
 
