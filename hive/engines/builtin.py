@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
+from pathspec import GitIgnoreSpec
+
+from hive import limits
 from hive.roles.context import excerpts, project_map
 from hive.roles.file_replies import edited, read_files
-from hive.roles.workbench import Bench, work
+from hive.roles.workbench import Bench, Session, work
 from hive.text import clip
 from hive.workspace.paths import UnsafePath, clean_relative
+from hive.workspace.stacks import Stack
 from hive.workspace.trees import Tree
 
 
@@ -68,24 +73,35 @@ def write_code(bench: Bench, assignment: Assignment) -> Draft:
         small_cap=600,
         again=bool(assignment.feedback) or task.plan > 1,
     )
-    # Once tools have written the files, an unlabelled block in the last word is only an illustration.
-    untouched = [path for path in task.files if path not in session.tree.changes_since(assignment.tree)]
+    return _with_plain_files(session, assignment.tree, task.files, bench.team.stack)
+
+
+def _with_plain_files(session: Session, start: Tree, planned: Sequence[str], stack: Stack) -> Draft:
+    # Once tools have written a file, an unlabelled block in the last word is only an illustration.
+    written = session.tree.changes_since(start)
+    blocks = read_files(session.text, [path for path in planned if path not in written])
+    if len(blocks) > limits.CHANGED_FILES:
+        return Draft(session.tree, [f"The reply holds more than {limits.CHANGED_FILES} files."])
+    generated = GitIgnoreSpec.from_lines(stack.ignored)
+    paths = set(session.tree.entries)
+    folders = {str(parent) for path in paths for parent in PurePosixPath(path).parents}
     files: dict[str, str] = {}
     refusals = list(session.refusals)
-    for block in read_files(session.text, untouched):
+    for block in blocks:
         try:
             path = clean_relative(block.path)
+            parents = set(map(str, PurePosixPath(path).parents))
             if not block.closed and session.cut_off:
                 raise ValueError("the reply was cut off inside it; send less at a time")
+            if path in folders or parents & paths:
+                raise ValueError("one path cannot be both a file and a folder")
+            if generated.match_file(path) and path not in planned and path not in paths:
+                continue
             before = files.get(path, session.tree.text(path))
             whole = block.text.replace("\n", "\r\n") if "\r\n" in before else block.text
             files[path] = whole if (after := edited(before, block.text)) is None else after
+            paths.add(path)
+            folders |= parents
         except (UnsafePath, ValueError) as error:
             refusals.append(f"{block.path[:200]} was not saved: {error}")
-    paths = {*files, *session.tree.entries}
-    clashes = {
-        path for path in files for other in paths if f"{other}/".startswith(f"{path}/") and other != path
-    }
-    clashes |= {path for path in files for other in paths if path.startswith(f"{other}/")}
-    refusals += [f"{path} was not saved: it would be both a file and a folder." for path in sorted(clashes)]
-    return Draft(session.tree.with_files({path: files[path] for path in files.keys() - clashes}), refusals)
+    return Draft(session.tree.with_files(files), refusals)

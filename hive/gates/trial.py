@@ -1,6 +1,7 @@
 """The gates that run the code: install, tests, the user's checks and the launch."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -141,7 +142,14 @@ def _test_failure(run: TestRun, red: Sequence[tuple[str, str]], gate: str) -> Fa
 def _regression(run: TestRun, baseline: Baseline) -> Failure | None:
     bad = {case.id: case for case in run.cases if not case.passed}
     present = {case.id for case in run.cases}
-    broken = [test for test in baseline.passing if test in bad or test not in present]
+    # A parameter's id may hold a time or a random value. Then as many cases must pass as before.
+    missing = Counter(test.partition("[")[0] for test in baseline.passing)
+    missing -= Counter(test.partition("[")[0] for test in present - bad.keys())
+    broken = [
+        test
+        for test in baseline.passing
+        if test in bad or (test not in present and test.partition("[")[0] in missing)
+    ]
     if not broken:
         return None
     details = [_describe(bad[test]) for test in broken if test in bad][:5] or [run.output]

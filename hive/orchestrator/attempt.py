@@ -153,7 +153,8 @@ def _gates(job: Job, start: Tree, tree: Tree, work: Work, suite: Suite | None) -
     if failure := failure or (gutted(tree, start, work.changes) if task.tests else None):
         return GateResult(failure)
     own = {suite.path: suite.names} if suite else {}
-    repackaged = any(path in team.stack.manifests for path in work.changes)
+    # A scaffold cannot be packaged yet: it names files that are still to come.
+    repackaged = not demands.unfinished and any(path in team.stack.manifests for path in work.changes)
     return try_out(
         job.bench.lab,
         tree,

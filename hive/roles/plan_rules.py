@@ -28,11 +28,12 @@ class Ground:
     plan: int
     version: int
     tree: Tree
-    uncovered: frozenset[int]  # requirements that this plan must cover
+    uncovered: frozenset[int]  # requirements that have no evidence yet
     needs_tests: bool  # False where other evidence can stand in for a tester's
     accepted: Sequence[PlannedTask] = ()
     unfinished: Sequence[PlannedTask] = ()  # of the last plan; one that is planned again keeps its work
     reserved: Collection[str] = ()
+    owed: frozenset[int] = frozenset()  # requirements that the last plan left half done
 
 
 @dataclass(frozen=True)
@@ -132,11 +133,11 @@ def _coverage_problems(tasks: list[PlannedTask], ground: Ground, team: Team) -> 
     for task in tasks:
         if unknown := [number for number in task.requirements if not 1 <= number <= total]:
             yield f"Task {task.id} names requirement {unknown[0]}, but they run from 1 to {total}."
-    for number in sorted(ground.uncovered):
+    for number in sorted(ground.uncovered | ground.owed):
         covering = [task for task in tasks if number in task.requirements]
         if not covering:
             yield f"No task covers requirement {number}."
-        elif ground.needs_tests and not any(task.tests for task in covering):
+        elif ground.needs_tests and number in ground.uncovered and not any(task.tests for task in covering):
             yield f"Requirement {number} needs a task that has `tests`, or nothing can show that it is met."
 
 

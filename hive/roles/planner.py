@@ -30,7 +30,7 @@ def make_plan(
             roles=[role for role in team.roles.values() if role.assignable],
             accepted=ground.accepted,
             unfinished=ground.unfinished,
-            uncovered=sorted(ground.uncovered),
+            uncovered=sorted(ground.uncovered | ground.owed),
             setback=setback and {"summary": setback[0], "detail": clip(setback[1], room // 4)},
             launch=launch,
             test_example=tests[-1] if tests else team.stack.test_example.replace("{name}", "NAME"),

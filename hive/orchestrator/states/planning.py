@@ -80,6 +80,7 @@ def _ground(context: Context) -> Ground:
     uncovered = {entry.requirement for entry in gather_evidence(context) if entry.status == "unverified"}
     if not needs_tests:
         uncovered -= {number for task in accepted for number in task.requirements}
+    unaccepted = [build.task(key) for key in now.with_status("pending", "running")]
     at_fault = now.setback.task if now.setback else ""
     return Ground(
         plan=now.plan + 1,
@@ -88,6 +89,7 @@ def _ground(context: Context) -> Ground:
         uncovered=frozenset(uncovered),
         needs_tests=needs_tests,
         accepted=accepted,
-        unfinished=[build.task(key) for key in now.with_status("pending", "running") if key != at_fault],
+        unfinished=[task for task in unaccepted if task.key != at_fault],
         reserved=[work.checks.path],
+        owed=frozenset(number for task in unaccepted for number in task.requirements),
     )
