@@ -3,13 +3,22 @@
 import re
 from pathlib import Path
 
+from hive.errors import Stopped
+from hive.gates.visitor import PORT_TAKEN
+from hive.i18n import tr
 from hive.storage.records import Failure, Launch
 from hive.text import clip
 from hive.workspace.environments import Site
 
 _NOT_A_RUN = re.compile(
-    r"\b(pip3?|pipx|venv|activate|pytest|unittest|install|clone|cd|export|test|ci|sync|build|link)\b|[<\[]\w|\.\.\."
+    r"(sudo |\w+=\S* )*("
+    r"(pip[3x]?|pytest|tox|git|cd|export|source|curl|wget|brew|apt|apt-get|docker|mkdir|chmod|\.)\s"
+    r"|(python3?|py) -m (pip|venv|pytest|unittest|build)\b|node .*--test\b|(npx )?(tsc|vitest|jest)\b"
+    r"|(npm|yarn|pnpm|uv|poetry|cargo|go|make)( run)? (i|install|ci|link|pip|venv|sync|add|tool|build|test|pytest)\s)"
 )
+_PLACEHOLDER = re.compile(r"<[\w -]+>|\s\[[\w-]|\.\.\.|…|/path/to/")
+_PAGE = re.compile(r"http://(?:127\.0\.0\.1|localhost):\d{1,5}[\w/.?=&%-]*")
+_NOT_A_GET = re.compile(r"\b(POST|PUT|PATCH|DELETE)\b| (-d|--data|--json)\b")
 
 
 def launch_failure(site: Site, launch: Launch) -> Failure | None:
@@ -23,7 +32,15 @@ def launch_failure(site: Site, launch: Launch) -> Failure | None:
             SERVER=launch.command,
             URL=launch.url,
             WAIT=seconds,
+            PYTHONUNBUFFERED="1",
         )
+        if done.code == PORT_TAKEN:
+            raise Stopped(
+                tr(
+                    "Another program answers at {url}, where the project is to be tried. Stop it, then run `hive resume`.",
+                    url=launch.url,
+                )
+            )
     else:
         done = site.run(launch.command)
     if done.ok:
@@ -34,13 +51,24 @@ def launch_failure(site: Site, launch: Launch) -> Failure | None:
 
 def readme_command(readme: str) -> Launch | None:
     """The first command in a README that runs the program, rather than installing or testing it."""
-    for language, block in re.findall(r"^```(\w*)\n(.*?)^```", readme, re.MULTILINE | re.DOTALL):
+    readme = re.sub(r" *\\\n\s*", " ", readme.replace("\r\n", "\n"))
+    for language, block in re.findall(r"^ *```(\w*).*\n((?s:.*?))^ *```", readme, re.MULTILINE):
         lines = [line.strip() for line in block.splitlines()]
         commands = [line[2:] for line in lines if line.startswith("$ ")]
-        if not commands and language in ("sh", "bash", "shell", "zsh"):
+        if not commands and language.lower() in ("sh", "bash", "shell", "zsh", "console"):
             commands = [line for line in lines if line and not line.startswith("#")]
         for command in commands:
-            if not _NOT_A_RUN.search(command):
-                url = re.search(r"http://(?:127\.0\.0\.1|localhost):\d+[\w/.-]*", readme)
-                return Launch(command, url[0].rstrip(".") if url else "")
+            bare = re.sub(r"""'[^']*'|"[^"]*"|\s#.*""", "", command)
+            if not (_NOT_A_RUN.match(f"{bare} ") or _PLACEHOLDER.search(bare)):
+                return Launch(command, "" if _PAGE.search(bare) else _page_in(readme))
     return None
+
+
+def _page_in(readme: str) -> str:
+    pages = (
+        found[0]
+        for line in readme.splitlines()
+        if not _NOT_A_GET.search(line)
+        for found in _PAGE.finditer(line)
+    )
+    return next(pages, "").rstrip(".")

@@ -118,7 +118,7 @@ def _add_tests(
     try:
         text = with_additions(tree.text(old.path), offered)
     except Weakening as why:
-        strength.notes.append(tr("The tester's new tests were not kept: {why}", why=why))
+        strength.notes.append(_refusal(str(why)))
         return False
     unwanted = hollow_tests(old.path, text) - set(old.names)
     # One wrong test should not cost the others, so those that fail are cut out, once.
@@ -135,6 +135,7 @@ def _add_tests(
             return True
         unwanted = set(gates.failure.disputable)
         if step == "added2" or not unwanted or not unwanted <= set(added):
+            strength.notes.append(_refusal(gates.failure.summary))
             break
         strength.notes += [
             tr(
@@ -143,9 +144,11 @@ def _add_tests(
             )
             for test in sorted(unwanted)
         ]
-    why = one_line(gates.failure.summary, 200)
-    strength.notes.append(tr("The tester's new tests were not kept: {why}", why=why))
     return False
+
+
+def _refusal(why: str) -> str:
+    return tr("The tester's new tests were not kept: {why}", why=one_line(why, 200))
 
 
 def _gates_once(job: Job, step: str, suite: Suite, gates_with: GatesWith) -> GateResult:

@@ -4,12 +4,11 @@ import errno
 import hashlib
 import os
 import re
-import shlex
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from string import Template
@@ -22,10 +21,11 @@ from hive.settings.paths import cache_dir
 from hive.settings.schema import Settings
 from hive.storage.files import remove_tree, write_atomic
 from hive.text import clip
-from hive.workspace.manifests import node_requirements, node_scripts, python_requirements, python_scripts
+from hive.workspace.manifests import builds_plainly, node_requirements, python_requirements
 from hive.workspace.processes import Finished
 from hive.workspace.registries import is_outage, registry_access
 from hive.workspace.sandbox import Policy, Sandbox, toolchain_paths
+from hive.workspace.shims import shims
 from hive.workspace.stacks import Stack
 from hive.workspace.trees import Tree
 
@@ -33,13 +33,6 @@ _PYTHON = str(Path(getattr(sys, "_base_executable", sys.executable)).resolve())
 HELPERS = Path(__file__).with_name("helpers").resolve()
 _LEAST_FREE_BYTES = 1_000_000
 _INHERITED = ("PATH", "LANG", "LC_ALL", "TZ")
-_SCRIPT = """#!/bin/sh
-exec python -c 'import sys, {module}; sys.argv[0] = "{name}"; sys.exit({module}.{function}())' "$@"
-"""
-# As `npm link` would: the file needs a #! line of its own.
-_NODE_SCRIPT = """#!/bin/sh
-chmod +x {path} && exec {path} "$@"
-"""
 
 
 class InstallError(Exception):
@@ -105,7 +98,7 @@ class Lab:
             if fresh:
                 self._install(site, tree, self.stack.install)
             if package:
-                self._install(site, tree, self.stack.package)
+                self._package(site, tree)
             self.lay_out(site, tree)
             yield site
             if shutil.disk_usage(root).free < _LEAST_FREE_BYTES:
@@ -125,39 +118,40 @@ class Lab:
                 link.mkdir(parents=True)
                 for entry in Path(Template(target).safe_substitute(site.env)).glob("*"):
                     (link / entry.name).symlink_to(entry)
-        if "package.json" in self.stack.manifests:
-            for name, path in node_scripts(tree).items():
-                script = _NODE_SCRIPT.format(path=shlex.quote(f"{site.folder}/{path}"))
-                write_atomic(site.scratch / "bin" / name, script, point="script", mode=0o777)
-        if site.from_source and "pyproject.toml" in self.stack.manifests:
-            # An uninstalled project's commands, which the user's examples may call.
-            for name, target in python_scripts(tree).items():
-                module, function = target.split(":")
-                script = _SCRIPT.format(name=name, module=module, function=function)
+        if site.from_source or not self.stack.package:
+            for name, script in shims(self.stack, tree, site.folder):
                 write_atomic(site.scratch / "bin" / name, script, point="script", mode=0o777)
 
     def _cached(self, tree: Tree, root: Path) -> Path:
         """The environment for this tree's dependencies, installed at most once for all builds."""
-        by_content = self.existing or "pyproject.toml" not in self.stack.manifests
-        manifests = (
-            [tree.entries.get(path) for path in self.stack.manifests if path != "package.json"]
-            if by_content
-            else []
-        )
-        identity = (self.stack.install, self._requirements(tree), manifests, _PYTHON, sys.version)
-        home = (
-            cache_dir().resolve() / "environments" / hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
-        )
+        home = cache_dir().resolve() / "environments" / self._identity(tree)
         home.mkdir(parents=True, exist_ok=True)
         with FileLock(home / "lock"):
-            if not (home / "ready").exists():
+            if not _is_whole(home):
+                (home / "ready").unlink(missing_ok=True)
                 remove_tree(home / "installed")
                 site = self._describe(root, home / "installed/env", from_source=False)
                 self._install(site, tree, self.stack.install, CACHED="1")
+                if self.existing:
+                    with suppress(InstallError):  # many a repository is no package
+                        self._package(site, tree, CACHED="1")
                 os.sync()  # "ready" must not outlive the files in a power cut
-                write_atomic(home / "ready", "", point="environment")
+                write_atomic(home / "ready", str(_count_files(home / "installed")), point="environment")
             os.utime(home)
         return home / "installed/env"
+
+    def _identity(self, tree: Tree) -> str:
+        """Everything that decides what an installation brings."""
+        stack = self.stack
+        # Where code writes the installer's input, a project's name or scripts make no difference.
+        distilled = {"package.json", *(() if self.existing else ("pyproject.toml", "requirements.txt"))}
+        manifests = [tree.entries.get(path) for path in stack.manifests if path not in distilled]
+        programs = [Path(found).resolve() for name in stack.requires if (found := shutil.which(name))]
+        return _digest(
+            (stack.install, stack.environment, stack.install_environment, self.existing and stack.package),
+            (self._requirements(tree), manifests, registry_access().sources),
+            (_PYTHON, sys.version, [(str(path), path.stat().st_mtime_ns) for path in programs]),
+        )
 
     def _requirements(self, tree: Tree) -> str:
         try:
@@ -173,9 +167,8 @@ class Lab:
         folder, scratch, limits = root / "tree", root / "scratch", self.settings.sandbox
         env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         env |= {"HOME": str(scratch), "TMPDIR": str(scratch), "TREE": str(folder), "PWD": str(folder)}
-        env |= {"ENV": str(installed), "DOWNLOADS": str(cache_dir().resolve() / "downloads")}
+        env |= {"ENV": str(installed), "HELPERS": str(HELPERS)}
         env |= {"PYTHON": _PYTHON, "UV": find_uv_bin(), "CI": "true", "NO_COLOR": "1", "PYTHONUTF8": "1"}
-        env["HELPERS"] = str(HELPERS)
         additions = {**self.stack.environment, **(self.stack.source_environment if from_source else {})}
         known = {"USER_HOME": str(Path.home()), **env}
         env |= {name: Template(value).safe_substitute(known) for name, value in additions.items()}
@@ -196,37 +189,80 @@ class Lab:
         )
         return Site(folder, scratch, installed, env, policy, self.sandbox, from_source)
 
-    def _install(self, site: Site, tree: Tree, command: str, **variables: str) -> None:
-        """The only step with the network."""
-        downloads = Path(site.env["DOWNLOADS"])
+    def _package(self, site: Site, tree: Tree, **variables: str) -> None:
+        is_plain = "pyproject.toml" in self.stack.manifests and builds_plainly(tree)
+        self._install(site, tree, self.stack.package, runs_project=not is_plain, **variables)
+
+    def _install(
+        self, site: Site, tree: Tree, command: str, *, runs_project: bool = False, **variables: str
+    ) -> None:
+        """The only step with the network. A project's own code never gets at the shared downloads."""
+        requirements, access = self._requirements(tree), registry_access()
+        downloads = cache_dir().resolve() / "downloads"
+        if runs_project or re.search(r"^[\w.\[\], -]+@", requirements, re.MULTILINE):
+            downloads /= f"project-{_digest([tree.entries.get(path) for path in self.stack.manifests])}"
+        else:
+            downloads /= "shared"
         for folder in (downloads, site.installed.parent):
             folder.mkdir(parents=True, exist_ok=True)
         if not command:
             return
         tree.checkout(site.folder)
-        requirements = site.scratch / "requirements.txt"
-        write_atomic(requirements, self._requirements(tree), point="script")
-        access, files = registry_access()
-        own = self.stack.install_environment
-        access = {name: Template(value).safe_substitute(site.env) for name, value in own.items()} | access
+        write_atomic(site.scratch / "requirements.txt", requirements, point="script")
+        if "npm" in self.stack.requires:
+            write_atomic(site.scratch / ".npmrc", access.npmrc, point="script", mode=0o600)
+        env = {**site.env, "DOWNLOADS": str(downloads)}
+        env |= {
+            name: Template(value).safe_substitute(env)
+            for name, value in self.stack.install_environment.items()
+        }
         policy = replace(
             site.policy,
             writable=(*site.policy.writable, site.installed.parent, downloads),
-            readable=(*site.policy.readable[1:], Path(site.env["UV"]), *files),
+            readable=(*site.policy.readable[1:], Path(site.env["UV"]), *access.readable),
             network=True,
             seconds=self.settings.sandbox.install_seconds,
         )
-        variables |= {"REQUIREMENTS": str(requirements), "EXISTING": "1" if self.existing else ""}
-        done = replace(site, policy=policy).run(command, **access, **variables)
+        variables |= {
+            "REQUIREMENTS": str(site.scratch / "requirements.txt"),
+            "EXISTING": "1" if self.existing else "",
+        }
+        done = replace(site, env=env | access.env, policy=policy).run(command, **variables)
         output = clip(site.tidy(done.output).strip(), 3000)
         if "No space left on device" in output and not done.ok:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        if done.timed_out or (not done.ok and is_outage(output)):
+        if done.timed_out:
             raise Stopped(
                 tr(
-                    "The package registry did not answer. Check the network, then run `hive resume`.\n{output}",
+                    "Installing took over {seconds:g} s. Check the network or raise sandbox.install_seconds, "
+                    "then run `hive resume`.\n{output}",
+                    seconds=policy.seconds,
+                    output=output,
+                )
+            )
+        if not done.ok and is_outage(done.output):
+            raise Stopped(
+                tr(
+                    "The package registry did not answer. Check the network and its settings, "
+                    "then run `hive resume`.\n{output}",
                     output=output,
                 )
             )
         if not done.ok:
             raise InstallError(output)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
+
+
+def _count_files(folder: Path) -> int:
+    return sum(len(folders) + len(files) for _, folders, files in os.walk(folder))
+
+
+def _is_whole(home: Path) -> bool:
+    """Finished, and not thinned out since: programs that clean caches delete files one by one."""
+    try:
+        return _count_files(home / "installed") >= int((home / "ready").read_text())
+    except (OSError, ValueError):
+        return False

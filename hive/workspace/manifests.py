@@ -163,6 +163,19 @@ def python_requirements(tree: Tree) -> list[str]:
     )
 
 
+def builds_plainly(tree: Tree) -> bool:
+    """Whether packaging this Python project runs hatchling alone, and none of the project's own code."""
+    document = _split_pyproject(tree.text("pyproject.toml"))[1]
+    tools = document.get("tool", {})
+    return (
+        document.get("build-system") == {"requires": ["hatchling"], "build-backend": "hatchling.build"}
+        and "hatch.toml" not in tree
+        and isinstance(tools, dict)
+        and "uv" not in tools
+        and not re.search(r"'(hooks|custom|code)'", repr(tools.get("hatch")))
+    )
+
+
 def python_scripts(tree: Tree) -> dict[str, str]:
     scripts = _split_pyproject(tree.text("pyproject.toml"))[1].get("project", {}).get("scripts", {})
     return {
