@@ -80,7 +80,8 @@ def _reply_in(event):
 def delivered(project):
     """Every file in a project, which must be just what is committed there."""
     assert not git(project, "status", "--porcelain")
-    paths = (path.relative_to(project) for path in Path(project).rglob("*") if path.is_file())
+    project = Path(project)
+    paths = (path.relative_to(project) for path in project.rglob("*") if path.is_file())
     return {str(path): (project / path).read_bytes() for path in paths if path.parts[0] != ".git"}
 
 
