@@ -13,7 +13,7 @@ _LABEL = re.compile(
     re.I,
 )
 _PATH = re.compile(
-    r"[\w@~./\\:+\[\]-]*(?:\w\.[A-Za-z]\w{0,9}|(?<![\w.])\.[a-z][\w.-]+|Makefile|Dockerfile|LICENSE)"
+    r"[\w@~./\\:+\[\]-]*(?:\w\.[A-Za-z]\w{0,9}|(?<![\w.])\.[a-z][\w.-]+|[A-Z][a-z]+file|LICENSE|CHANGE(?:LOG|S)|README|NEWS)"
 )
 _EDIT = re.compile(r"^<{5,9} SEARCH\n(.*?)^={5,9}\n(.*?)^>{5,9} REPLACE$", re.MULTILINE | re.DOTALL)
 _DEFINITION = re.compile(
@@ -97,7 +97,10 @@ def _blocks(lines: list[str], expected: Sequence[str]) -> Iterator[Block]:
         first_line = lines[position + 1] if position + 1 < len(lines) else ""
         path = _path_of(heading, info, language, first_line, expected)
         end = _closing(
-            lines, position, is_prose=path.endswith(_PROSE_SUFFIXES) or language in ("md", "markdown")
+            lines,
+            position,
+            expected,
+            is_prose=path.endswith(_PROSE_SUFFIXES) or language in ("md", "markdown"),
         )
         body = [line.removeprefix(indent) for line in lines[position + 1 : end]]
         if body and path and _named(first_line) == path and not first_line.startswith(("#", "/")):
@@ -106,15 +109,23 @@ def _blocks(lines: list[str], expected: Sequence[str]) -> Iterator[Block]:
         position, heading = end + 1, ""
 
 
-def _closing(lines: list[str], start: int, *, is_prose: bool) -> int:
+def _closing(lines: list[str], start: int, expected: Sequence[str], *, is_prose: bool) -> int:
     """The line that closes the block. A README has blocks of its own inside, often with equal fences."""
     opening = _FENCE.match(lines[start])
     assert opening
-    depth, last_bare, previous = 0, None, ""
+    depth, last_bare, previous, in_edit = 0, None, "", False
     for position in range(start + 1, len(lines)):
-        fence = _FENCE.match(lines[position])
+        in_edit = lines[position].endswith("<< SEARCH") or (in_edit and not previous.endswith(">> REPLACE"))
+        fence = None if in_edit else _FENCE.match(lines[position])
+        if fence and previous.endswith(">> REPLACE") and not fence[3].strip():
+            return position
         if fence and fence[2].startswith(opening[2]) and len(fence[1]) <= len(opening[1]):
-            if is_prose and last_bare is not None and not depth and _named(previous):
+            if (
+                is_prose
+                and last_bare is not None
+                and not depth
+                and (_named(previous) or previous in expected)
+            ):
                 return last_bare  # the next file begins
             if fence[3].strip():
                 if last_bare is not None and not depth % 2:

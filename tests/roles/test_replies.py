@@ -74,6 +74,12 @@ def test_talk_about_a_file_is_no_file(reply):
     assert delivered(reply) == {}
 
 
+def test_edits_to_documents_stay_apart_and_may_hold_fences():
+    edit = "<<<<<<< SEARCH\n```\nold\n=======\n```\nnew\n>>>>>>> REPLACE\n"
+    reply = f"docs/api.rst\n```\n{edit}```\n\nCHANGELOG\n```\n{edit}```\n"
+    assert delivered(reply) == {"docs/api.rst": edit, "CHANGELOG": edit}
+
+
 def test_edits_must_match_once_and_keep_line_endings():
     edit = "<<<<<<< SEARCH\n{}\n=======\nc = 3\n>>>>>>> REPLACE\n".format
     assert edited("a = 1\r\nb = 2\r\n", edit("b = 2")) == "a = 1\r\nc = 3\r\n"
