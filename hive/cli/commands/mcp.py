@@ -1,0 +1,15 @@
+"""`hive mcp`."""
+
+import click
+
+from hive.i18n import tr
+
+
+@click.command(help=tr("Serve build, change, status, answer, resume and report to an MCP client over stdio."))
+def command() -> None:
+    from hive.settings.install import require_extra
+
+    require_extra("mcp", "mcp")
+    from hive.cli.mcp_server import server
+
+    server.run()
