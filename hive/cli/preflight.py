@@ -50,6 +50,16 @@ def check_setup(settings: Settings, options: Options) -> set[Endpoint]:
     return set(endpoints.values())
 
 
+def try_servers(settings: Settings, sandbox: Sandbox) -> None:
+    from hive.tools.mcp.probe import check_servers
+
+    for role in load_roles(settings).values() if settings.mcp_servers else ():
+        try:
+            check_servers(role.tools, settings, sandbox)
+        except UsageError as error:
+            raise UsageError(f"profiles/{role.name}/config.yaml: tools: {error}") from error
+
+
 def sandbox_for(settings: Settings, options: Options) -> Sandbox:
     """Consent to go without one is given explicitly, and is stored in `options`. --yes does not give it."""
     if sandbox := find_sandbox(settings.sandbox.backend):

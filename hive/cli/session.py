@@ -113,6 +113,7 @@ class Session:
             for endpoint in preflight.check_setup(settings, options):
                 if endpoint.provider == "embedded":
                     preflight.fetch_embedded(endpoint.model, yes=options.yes)
+            preflight.try_servers(settings, sandbox)
         with view.showing(), suppress(_Unanswered):
             run.drive(run.connect(sandbox, lambda brief: _ask(run, view, brief)))
 
