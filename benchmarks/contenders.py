@@ -20,7 +20,7 @@ PACKAGES = {
     "langgraph": ["langgraph", "langgraph-checkpoint-sqlite"],
     "pytest": ["pytest"],  # the Python in which the peers' code and the hidden tests run
 }
-_LAUNCH = Path(__file__).with_name("launch.py").resolve()
+LAUNCH = Path(__file__).with_name("launch.py").resolve()
 # HIVE would hand its coding to any coding CLI that it found on PATH.
 _HIVE_PROGRAMS = ("bwrap", "cat", "env", "git", "ln", "ls", "mkdir", "rm", "sh")
 
@@ -78,7 +78,7 @@ def cost_of(job: Job) -> Cost:
     return Cost(**json.loads((job.folder / "cost.json").read_text()))
 
 
-def launch_hive(job: Job, arguments: Sequence[str]) -> Finished:
+def launch_hive(job: Job, arguments: Sequence[str], program: str = "hive") -> Finished:
     """HIVE confines generated code itself, and needs the registry to install pytest."""
     programs = job.folder / "bin"
     programs.mkdir(parents=True)
@@ -89,7 +89,7 @@ def launch_hive(job: Job, arguments: Sequence[str]) -> Finished:
         "PATH": str(programs),
         "HIVE_CACHE_DIR": str(job.installs.peers / "hive-cache"),
     }
-    command = [str(job.installs.hive / "bin/hive"), *arguments]
+    command = [str(job.installs.hive / "bin" / program), *arguments]
     return _launch(job, UNCONFINED, command, env, job.folder, ())
 
 
@@ -124,7 +124,7 @@ def _launch(
         sys.executable,
         "-I",
         "-S",
-        str(_LAUNCH),
+        str(LAUNCH),
         str(job.meter.socket),
         str(job.folder / "cost.json"),
     ]
@@ -133,7 +133,7 @@ def _launch(
         cwd=cwd,
         env=env | {"HOME": str(job.folder / "home"), "LANG": "C.UTF-8"},
         policy=Policy(
-            writable=(job.folder, job.meter.socket.parent), readable=(_LAUNCH, *readable), seconds=job.seconds
+            writable=(job.folder, job.meter.socket.parent), readable=(LAUNCH, *readable), seconds=job.seconds
         ),
     )
     (job.folder / "output.txt").write_text(finished.output, encoding="utf-8")
