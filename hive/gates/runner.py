@@ -91,7 +91,7 @@ def run_tests(
         return TestRun(problem=f"Running the code changed the test file {altered[0]}.", output=output)
     reports = sorted(site.folder.glob(stack.report)) if stack.report else [report]
     try:
-        cases = [case for path in reports for case in _read_report(path, site, watched)]
+        cases = [case for path in reports for case in _read_report(path, site, watched, output)]
     except (OSError, ParseError, ValueError):
         return TestRun(problem="The test run ended without a readable report.", output=output)
     own = [case for case in cases if canary not in case.name]
@@ -116,7 +116,7 @@ def written_by(site: Site, path: Path) -> bool:
     return is_own and path.is_file() and path.stat().st_size <= 10 * limits.FILE_BYTES
 
 
-def _read_report(path: Path, site: Site, test_files: Collection[str]) -> list[Case]:
+def _read_report(path: Path, site: Site, test_files: Collection[str], output: str) -> list[Case]:
     from xml.etree import ElementTree
 
     if not written_by(site, path):
@@ -125,6 +125,7 @@ def _read_report(path: Path, site: Site, test_files: Collection[str]) -> list[Ca
     for case in ElementTree.parse(path).iter("testcase"):
         marks = [child for child in case if child.tag in ("failure", "error", "skipped")]
         message = "\n".join((mark.text or mark.get("message") or mark.tag).strip() for mark in marks)
+        message = output if message == "failure" else message  # a bare mark explains nothing
         skipped = bool(marks) and all(mark.tag == "skipped" for mark in marks)
         group, name = site.tidy(case.get("classname", "")), site.tidy(case.get("name", ""))
         cases.append(

@@ -136,7 +136,8 @@ def choose_stack(stacks: dict[str, Stack], named: str, project: Tree, idea: str)
     candidates = [stack for stack in detected if stack.name not in parents]
     if not candidates:
         candidates = [stacks["python"], *(stack for stack in stacks.values() if not stack.existing_only)]
-    return max(candidates, key=lambda stack: _wish_for(stack, idea))
+        return max(candidates, key=lambda stack: _wish_for(stack, idea))
+    return max(candidates, key=lambda stack: _wish_for(stacks.get(stack.extends, stack), idea))
 
 
 def _wish_for(stack: Stack, idea: str) -> tuple[int, int]:

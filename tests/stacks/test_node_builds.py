@@ -1,5 +1,6 @@
 """Whole builds with the real Node, npm and registry."""
 
+import json
 import shutil
 import subprocess
 
@@ -58,3 +59,28 @@ def test_a_typescript_project_is_type_checked_and_its_readme_works():
     used = subprocess.run(commands, shell=True, cwd=ran.project, capture_output=True, text=True)
     assert used.returncode == 0, used.stdout + used.stderr
     assert "\n3\n" in used.stdout
+
+
+@pytest.mark.slow
+def test_thorough_covers_typescript_and_a_named_command_runs(stacks):
+    manifest = json.loads(stacks["node"].scaffold["package.json"].replace("{name}", "calc"))
+    manifest |= {"bin": {"calc": "dist/cli.js"}}
+    unused = "export function half(n: number): number {\n  return n / 2;\n}\n"
+    team = Team(
+        planner=plan(
+            task(files=["src/calc.ts", "src/cli.ts"], tests="tests/calc.test.ts", packages=["ms@^2.1.3"])
+        ),
+        tester=files({"tests/calc.test.ts": TEST}),
+        coder=files(
+            {"src/calc.ts": ADD + unused, "src/cli.ts": CLI, "package.json": json.dumps(manifest) + "\n"}
+        ),
+    )
+    with ModelServer(team) as server:
+        ran = build(server, "Add, in TypeScript.\n$ calc 2 2\n4\n", "--thorough")
+
+    assert ran.status == 0, ran.output
+    assert json.loads((ran.project / "package.json").read_text())["dependencies"] == {"ms": "^2.1.3"}
+    strength = ran.json["strength"]
+    assert strength["uncovered"] == {"src/calc.ts": [5, 6]}
+    assert (strength["before"], len(strength["notes"])) == (None, 1)
+    assert "no mutator" in strength["notes"][0]
