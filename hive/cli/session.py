@@ -115,7 +115,13 @@ class Session:
                     preflight.fetch_embedded(endpoint.model, yes=options.yes)
             preflight.try_servers(settings, sandbox)
         with view.showing(), suppress(_Unanswered):
-            run.drive(run.connect(sandbox, lambda brief: _ask(run, view, brief)))
+            context = run.connect(sandbox, lambda brief: _ask(run, view, brief))
+            if settings.cluster.scheduler:
+                from hive.cluster.pool import ClusterWorkers
+
+                with run.noting_stops():
+                    context.workers = ClusterWorkers(run)
+            run.drive(context)
 
     def _on_signal(self, number: int, frame: object) -> None:
         if self._signalled:

@@ -6,10 +6,10 @@ from functools import partial
 
 from hive.gates.launch import readme_command
 from hive.gates.trial import Demands
-from hive.orchestrator.attempt import run_attempt
 from hive.orchestrator.builds import Build
 from hive.orchestrator.context import Context
 from hive.orchestrator.job import Job
+from hive.orchestrator.workers import Workers
 from hive.roles.workbench import Bench
 from hive.storage.records import AttemptResult, PlannedTask
 
@@ -35,7 +35,7 @@ def start_attempts(context: Context) -> None:
     """Give a worker every attempt that is marked as running. After a crash, that is where they go on."""
     for key in context.checkpoint.with_status("running"):
         if key not in context.workers:
-            context.workers.start(key, partial(_work, context.build, _job(context, key)))
+            context.workers.start(key, partial(_work, context.workers, context.build, _job(context, key)))
 
 
 def inherited(context: Context, key: str) -> list[str]:
@@ -98,7 +98,7 @@ def _job(context: Context, key: str) -> Job:
     demands = demands_on(context, results, [other for other in others if other.key not in inside])
     if task.files and not _writes_code(task):
         demands = replace(demands, all_checks=False, launch=None)  # a document cannot mend the program
-    elif not (task.files or task.tests or demands.launch):
+    elif not (task.files or task.tests or demands.launch or assembler.existing):
         demands = replace(demands, launch=readme_command(base.text("README.md")))
     history = [build.result(key, number) for number in range(1, progress.attempt)]
     feedback = build.review(key, progress.attempt - 1).feedback if history else ""
@@ -130,6 +130,6 @@ def _job(context: Context, key: str) -> Job:
     )
 
 
-def _work(build: Build, job: Job) -> None:
+def _work(workers: Workers, build: Build, job: Job) -> None:
     if not build.finished_result(job.bench.task.key, job.number):
-        build.save(run_attempt(job))
+        build.save(workers.perform(job))

@@ -3,6 +3,10 @@
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
+from hive.orchestrator.attempt import run_attempt
+from hive.orchestrator.job import Job
+from hive.storage.records import AttemptResult
+
 
 class Workers:
     def __init__(self, size: int) -> None:
@@ -15,6 +19,10 @@ class Workers:
 
     def start(self, key: str, attempt: Callable[[], None]) -> None:
         self._running[key] = self._pool.submit(attempt)
+
+    def perform(self, job: Job) -> AttemptResult:
+        """Called on one of the pool's threads. A cluster's pool hands the job to another machine."""
+        return run_attempt(job)
 
     def next_ended(self) -> str:
         """Wait for any one attempt. Whatever stopped it is raised here."""

@@ -14,9 +14,17 @@ from hive.settings.paths import layers
 if TYPE_CHECKING:
     from jinja2 import Environment
 
+_borrowed: tuple[Path, ...] = ()
+
+
+def borrow_prompts(folder: Path) -> None:
+    """From now on this process reads only `folder/agents`, as a cluster's worker does its orchestrator's."""
+    global _borrowed
+    _borrowed = (folder,)
+
 
 def system_prompt(role: Role, small: bool) -> str:
-    paths = (layer / "agents/constitution.md" for layer in layers())
+    paths = (layer / "agents/constitution.md" for layer in _borrowed or layers())
     constitution = next(path for path in paths if path.is_file()).read_text("utf-8-sig", "replace")
     parts = [role.soul, constitution, "" if small else role.skills]
     return "\n\n".join(part.strip() for part in parts if part.strip())
@@ -27,7 +35,7 @@ def render(*names: str, **values: object) -> str:
     from jinja2 import TemplateError
 
     try:
-        return _templates(layers()).select_template(names).render(values).strip()
+        return _templates(_borrowed or layers()).select_template(names).render(values).strip()
     except (TemplateError, UnicodeDecodeError) as error:
         raise UsageError(
             tr(

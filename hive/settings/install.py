@@ -21,6 +21,7 @@ from hive.i18n import tr
 DISTRIBUTION = "hive-builder"
 # The module that shows each extra to be present.
 EXTRAS = {
+    "cluster": "distributed",
     "embedded": "mistralrs",
     "mcp": "mcp",
     "memory": "chromadb",

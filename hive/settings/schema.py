@@ -21,6 +21,7 @@ class Orchestrator(Section, frozen=True):
     max_retries: Count = 3
     max_replans: Count = 2
     small_model_retries: Count = 9
+    small_model_samples: Positive = 6
     max_reasks: Count = 2
     max_dialogue_turns: Positive = 8
     max_tool_turns: Positive = 25
@@ -141,6 +142,16 @@ class Daemon(Section, frozen=True):
     daily_tokens: Positive = 500_000
 
 
+class Cluster(Section, frozen=True):
+    scheduler: str | None = None  # with none, attempts run in this process
+    ca_file: str | None = None
+    cert_file: str | None = None
+    key_file: str | None = None
+    lease_seconds: Annotated[float, Meta(ge=2)] = 60
+    wait_seconds: Seconds = 300
+    max_losses: Count = 3
+
+
 class Settings(Section, frozen=True):
     orchestrator: Orchestrator = field(default_factory=Orchestrator)
     budget: Budget = field(default_factory=Budget)
@@ -158,6 +169,7 @@ class Settings(Section, frozen=True):
     skills: Skills = field(default_factory=Skills)
     entropy: Entropy = field(default_factory=Entropy)
     daemon: Daemon = field(default_factory=Daemon)
+    cluster: Cluster = field(default_factory=Cluster)
     # Records that the layer which uses them validates.
     engines: dict[str, dict[str, Any]] = field(default_factory=dict)
     stacks: dict[str, dict[str, Any]] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""Runs task attempts on Dask workers. docs/cluster.md describes the whole."""

@@ -1,0 +1,124 @@
+"""The process that runs one attempt on a worker. It lives exactly as long as its line."""
+
+import os
+import sys
+import threading
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import NoReturn
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from hive.cluster.messages import Disconnected, Ending, Greeting, Orders, edition, read
+from hive.cluster.stand_ins import Home, came_from_orchestrator
+from hive.errors import HiveError, Stopped, UsageError
+from hive.i18n import set_language, tr
+from hive.orchestrator.attempt import run_attempt
+from hive.roles.prompts import borrow_prompts
+from hive.settings.load import load_settings
+from hive.settings.paths import hive_home
+from hive.settings.schema import Settings
+from hive.storage.files import remove_tree
+from hive.workspace.processes import kill_all
+from hive.workspace.sandbox import Sandbox, find_sandbox
+
+_SECONDS_TO_UNWIND = 2
+
+
+def own_sandbox(settings: Settings) -> Sandbox:
+    """Nobody can consent on a worker's behalf: its key would be open to the code that it runs."""
+    sandbox = find_sandbox(settings.sandbox.backend)
+    if not sandbox or not sandbox.confined:
+        raise UsageError(
+            tr(
+                "A worker runs generated code only in a sandbox, and this one has none. "
+                "Install bubblewrap on it, and leave its sandbox.backend at auto."
+            )
+        )
+    return sandbox
+
+
+def main(descriptor: str, worker: str, name: str) -> NoReturn:
+    connection, settings = Connection(int(descriptor)), load_settings(lambda warning: None)
+    with suppress(Disconnected, ConnectionError):
+        try:
+            sandbox = own_sandbox(settings)
+            with _folder() as folder:
+                home = Home(connection, folder, settings, sandbox)
+                connection.send_bytes(msgspec.json.encode(Greeting(worker, name, edition())))
+                _serve(home)
+        except (HiveError, OSError) as error:
+            connection.send_bytes(msgspec.json.encode(Greeting(worker, name, edition(), str(error))))
+            read(connection)
+    os._exit(0)  # a thread of the attempt may still be busy
+
+
+def _serve(home: Home) -> None:
+    attempt = None
+    try:
+        attempt = threading.Thread(target=_attempt, args=(home, home.channel.receive()), daemon=True)
+        attempt.start()
+        home.listen()
+    except (HiveError, OSError) as error:
+        _end(home, Ending(refusal=str(error)))
+        while True:
+            read(home.connection)
+    finally:
+        home.hang_up()  # first, so that a test which is killed below cannot be recorded as red
+        kill_all()
+        if attempt:
+            attempt.join(_SECONDS_TO_UNWIND)
+
+
+def _attempt(home: Home, orders: Orders) -> None:
+    try:
+        set_language(orders.language)
+        for name, text in orders.prompts.items():
+            (path := home.folder / "agents" / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(text)
+        borrow_prompts(home.folder)
+        orders.job.bench.lab.require_toolchain()
+        ending = Ending(run_attempt(orders.job))
+    except (HiveError, OSError) as error:
+        is_own = isinstance(error, Stopped | OSError) and not came_from_orchestrator(error)
+        ending = Ending(refusal=str(error)) if is_own else Ending(error=error)
+    except ImportError as error:  # an extra that the build uses
+        ending = Ending(refusal=str(error))
+    except Exception:
+        ending = Ending(error=RuntimeError(traceback.format_exc()))
+    _end(home, ending)
+
+
+def _end(home: Home, ending: Ending) -> None:
+    with suppress(Disconnected):
+        try:
+            home.channel.send(ending)
+        except (HiveError, OSError) as error:  # the result's bundle could not be made
+            home.channel.send(Ending(refusal=str(error)))
+
+
+@contextmanager
+def _folder() -> Iterator[Path]:
+    """A folder for this attempt. Those whose process died with the machine are cleared on the way."""
+    root = hive_home() / "attempts"
+    root.mkdir(parents=True, exist_ok=True)
+    with FileLock(root / "lock"):
+        for other in root.glob("*/"):
+            with suppress(Timeout, FileNotFoundError), FileLock(other / "lock", timeout=0):
+                remove_tree(other)
+        (folder := root / os.urandom(6).hex()).mkdir()
+        (held := FileLock(folder / "lock")).acquire()
+    try:
+        yield folder
+    finally:
+        with suppress(OSError), FileLock(root / "lock"):
+            remove_tree(folder)
+        held.release()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
