@@ -104,6 +104,7 @@ def _done(outcome: Outcome, name: str) -> Iterator[Line]:
         yield "  ✓ " + tr("your check: {label}", label=one_line(label, 160)), "green"
     yield from strength_lines(outcome.strength) if outcome.strength else ()
     remarks = [f"{task.key}: {remark}" for task in outcome.tasks for remark in task.remarks]
+    remarks += [tr("flaky, so not held against the change: {test}", test=test) for test in outcome.flaky]
     brief = outcome.brief
     remarks += [tr("retired test: {test}", test=test) for test in brief.changing] if brief else []
     if brief and brief.confirmed_by == "--yes":

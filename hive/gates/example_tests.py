@@ -67,7 +67,7 @@ def example_tests(
     imports = [example for example in examples if example.source.startswith(("import ", "from "))]
     stateful = any(not example.proves and example not in imports for example in examples)
     names = free_names(parse("\n".join(map(_statement, examples))) or ast.Module([], []))
-    homes = _homes(names, tree, is_test, preferred)
+    homes = find_homes(names, tree, is_test, preferred)
     modules = {module_name(path): path for path in tree.entries if path.endswith(".py")}
     tests: list[ExampleTest] = []
     for position, example in enumerate(examples):
@@ -104,7 +104,7 @@ def _statement(example: Example) -> str:
     return "\n".join(lines)
 
 
-def _homes(
+def find_homes(
     names: set[str], tree: Tree, is_test: Callable[[str], bool], preferred: Collection[str]
 ) -> dict[str, str]:
     """The file that defines each name."""

@@ -1,19 +1,18 @@
 """The gates that run the code: install, tests, the user's checks and the launch."""
 
-import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec import Struct
 
 from hive.gates.example_tests import ExampleTest, example_tests, render
-from hive.gates.examples import UserChecks, same_output
+from hive.gates.examples import UserChecks
 from hive.gates.imports import undeclared_imports
 from hive.gates.launch import launch_failure
+from hive.gates.regression import broken_tests, flaky_tests
 from hive.gates.runner import Case, TestRun, run_tests
+from hive.gates.user_checks import run_user_checks
 from hive.storage.records import Failure, GateResult, Launch
-from hive.text import clip
 from hive.workspace.environments import InstallError, Lab, Site
 from hive.workspace.trees import Tree
 
@@ -57,7 +56,7 @@ def measure_baseline(lab: Lab, tree: Tree, checks: UserChecks) -> Baseline:
     with lab.site(tested) as site:
         has_tests = any(map(lab.stack.is_test, tree.entries)) or any(test.files for test in examples)
         run = run_tests(site, lab.stack, tested) if has_tests else TestRun()
-        outcomes = _user_checks(lab, site, tested, checks, run, examples)
+        outcomes = run_user_checks(lab, site, tested, checks, run, examples)
     own = [case for case in run.cases if not any(case.belongs_to(checks.path, t.name) for t in examples)]
     failing = {case.id for case in own if not case.passed}
     passing = {case.id for case in own} - failing
@@ -82,7 +81,7 @@ def _judge(lab: Lab, site: Site, tree: Tree, demands: Demands, examples: list[Ex
     run = run_tests(site, lab.stack, tree, canary_file) if has_tests else TestRun()
     if run.problem:
         return GateResult(Failure("tests", run.problem, run.output))
-    outcomes = _user_checks(lab, site, tree, checks, run, examples)
+    outcomes = run_user_checks(lab, site, tree, checks, run, examples)
     due = {test.label for test in examples if test.files and not test.files & set(demands.unfinished)}
     due |= {*(outcomes if demands.all_checks else ()), *demands.kept_checks}
     due |= {label for label, passed in demands.baseline.checks.items() if passed}
@@ -102,7 +101,9 @@ def _judge(lab: Lab, site: Site, tree: Tree, demands: Demands, examples: list[Ex
             detail = "\n".join(f"{label}\n{outcomes[label]}" for label in broken[:5])
             yield Failure("user", f"The user's check fails: {broken[0]}", detail)
         yield _test_failure(run, [(path, test) for path, test in red if path != demands.own], "accepted")
-        yield _regression(run, demands.baseline)
+        regressed = broken_tests(run, demands.baseline.passing)
+        result.flaky = flaky_tests(lab, tree, demands.origin, regressed)
+        yield _regression(run, [test for test in regressed if test not in result.flaky])
         sources = [path for path in tree.changes_since(demands.origin) if not lab.stack.is_test(path)]
         if missing := list(
             undeclared_imports(tree, demands.origin, sources, site.installed, demands.unfinished)
@@ -113,7 +114,7 @@ def _judge(lab: Lab, site: Site, tree: Tree, demands: Demands, examples: list[Ex
         if failure := _test_failure(run, red, "tests"):
             failure.disputable = [test for _, test in red]
             yield failure
-        yield _stray_failure(run, [*required, *example_names], demands.baseline)
+        yield _stray_failure(run, [*required, *example_names], {*demands.baseline.failing, *result.flaky})
         if demands.launch:
             lab.lay_out(site, tree)
             if lab.stack.build:
@@ -139,26 +140,19 @@ def _test_failure(run: TestRun, red: Sequence[tuple[str, str]], gate: str) -> Fa
     return Failure(gate, f"Test fails: {red[0][0]}::{red[0][1]}{others}", "\n\n".join(details))
 
 
-def _regression(run: TestRun, baseline: Baseline) -> Failure | None:
-    bad = {case.id: case for case in run.cases if not case.passed}
-    present = {case.id for case in run.cases}
-    # A parameter's id may hold a time or a random value. Then as many cases must pass as before.
-    missing = Counter(test.partition("[")[0] for test in baseline.passing)
-    missing -= Counter(test.partition("[")[0] for test in present - bad.keys())
-    broken = [
-        test
-        for test in baseline.passing
-        if test in bad or (test not in present and test.partition("[")[0] in missing)
-    ]
+def _regression(run: TestRun, broken: Sequence[str]) -> Failure | None:
     if not broken:
         return None
-    details = [_describe(bad[test]) for test in broken if test in bad][:5] or [run.output]
+    details = [_describe(case) for case in run.cases if not case.passed and case.id in broken[:5]] or [
+        run.output
+    ]
     return Failure("regression", f"A test that passed before now fails: {broken[0]}", "\n\n".join(details))
 
 
-def _stray_failure(run: TestRun, known: Sequence[tuple[str, str]], baseline: Baseline) -> Failure | None:
+def _stray_failure(
+    run: TestRun, known: Sequence[tuple[str, str]], excused: Collection[str]
+) -> Failure | None:
     """The Coder's own tests prove nothing, but a delivered project has no red test."""
-    excused = set(baseline.failing)
     for case in run.cases:
         if not (case.passed or case.skipped or case.id in excused or any(case.belongs_to(*t) for t in known)):
             return Failure("tests", f"Test fails: {case.id.lstrip(':')}", _describe(case))
@@ -167,45 +161,6 @@ def _stray_failure(run: TestRun, known: Sequence[tuple[str, str]], baseline: Bas
 
 def _describe(case: Case) -> str:
     return f"{case.name}: {'skipped, which is not a pass. ' if case.skipped else ''}{case.message}"
-
-
-def _user_checks(
-    lab: Lab, site: Site, tree: Tree, checks: UserChecks, run: TestRun, examples: list[ExampleTest]
-) -> dict[str, str]:
-    """Each check's label, with what went wrong, or "" where it passed."""
-    outcomes = {}
-    for test in examples:
-        # The frame in the generated file only repeats the label.
-        frame = rf"{re.escape(checks.path)}:\d+: in .*\n(?:    .*\n)*"
-        messages = [
-            re.sub(frame, "", case.message) for case in run.of(checks.path, test.name) if not case.passed
-        ]
-        outcomes[test.label] = (
-            "" if run.passed(checks.path, test.name) else "\n".join(messages) or "did not run"
-        )
-    sessions = [
-        [(f"$ {step.source}", step.source, step.want) for step in session] for session in checks.sessions
-    ]
-    for steps in [*sessions, *([(f"--check {command}", command, "")] for command in checks.commands)]:
-        lab.lay_out(site, tree)
-        if lab.stack.build:
-            site.run(lab.stack.build)
-        for label, command, want in steps:
-            unique = f"{label} ({len(outcomes) + 1})" if label in outcomes else label
-            outcomes[unique] = _command_failure(site, command, want)
-    return outcomes
-
-
-def _command_failure(site: Site, command: str, want: str) -> str:
-    done = site.run(command)
-    output = clip(site.tidy(done.output).strip(), 1500)
-    if done.timed_out:
-        return f"did not end within {site.policy.seconds:g} s\n{output}"
-    if not want:
-        return "" if done.ok else f"exit status {done.code}\n{output}"
-    # An example of an error message may fail, but then the message is all that it prints.
-    shown = (done.stdout, done.output) if done.ok else (done.output,)
-    return "" if any(same_output(text, want) for text in shown) else f"expected:\n{want}\ngot:\n{output}"
 
 
 def _packages(lab: Lab, tree: Tree) -> bool:

@@ -9,6 +9,7 @@ from hive.gates.inspection import gutted, inspect
 from hive.gates.scope import Scope, Work
 from hive.gates.trial import try_out
 from hive.i18n import tr
+from hive.orchestrator.consensus import most_typical
 from hive.orchestrator.job import Job
 from hive.orchestrator.suites import amended_suite, new_suite
 from hive.orchestrator.thorough import strengthen
@@ -35,31 +36,12 @@ def run_attempt(job: Job) -> AttemptResult:
         result.gates = GateResult(Failure("tester", f"The tester gave no usable test. {complaint}".strip()))
         return result
 
-    start = job.base.overlay({task.tests: result.suite.entry} if result.suite else {})
-    scope = _scope(job, start)
-    carried = _carried(job, scope, amending)
-    if amending or only_verifies(job):
-        draft = Draft(carried, [], previous.engine if previous else "")
-    else:
-        run = job.demands.launch.command if job.demands.launch else ""
-        draft = job.engines.write(
-            job.bench, Assignment(carried, scope.refusal, job.neighbours, job.feedback, run)
-        )
-    work = scope.judge(draft.tree)
-    work.violations[:0] = draft.refusals
-    tree = job.assembler.with_commands(
-        job.assembler.with_packages(start.overlay(work.changes), work.packages)
-    )
-    result.tree, result.engine, result.changes = tree.sha, draft.engine, work.changes
-    result.packages = job.assembler.named(task.packages) | work.packages
-    result.alters_shared = any(path in start or path not in task.files for path in work.changes)
-    result.gates = team.audit.once(
-        f"{job.bench.key}.gates",
-        GateResult,
-        lambda: _gates(job, start, tree, work, result.suite),
-        describe,
-        task.key,
-    )
+    suite = result.suite
+    start = job.base.overlay({task.tests: suite.entry} if suite else {})
+    result = _write_and_gate(job, start, suite, amending)
+    if team.small and not amending:
+        result = most_typical(job, result, lambda other: _write_and_gate(other, start, suite, amending))
+    tree, work = start.store.tree(result.tree), Work(result.changes, result.packages)
     if job.thorough and not result.gates.failure:
 
         def gates_with(suite: Suite) -> GateResult:
@@ -76,6 +58,39 @@ def run_attempt(job: Job) -> AttemptResult:
             team, job.bench.key, task, diff, result.suite.names if result.suite else [], objections
         )
     return result
+
+
+def _write_and_gate(job: Job, start: Tree, suite: Suite | None, amending: bool) -> AttemptResult:
+    task, assembler, scope = job.bench.task, job.assembler, _scope(job, start)
+    carried = _carried(job, scope, amending)
+    if amending or only_verifies(job):
+        draft = Draft(carried, [], job.history[-1].engine if job.history else "")
+    else:
+        run = job.demands.launch.command if job.demands.launch else ""
+        draft = job.engines.write(
+            job.bench, Assignment(carried, scope.refusal, job.neighbours, job.feedback, run)
+        )
+    work = scope.judge(draft.tree)
+    work.violations[:0] = draft.refusals
+    tree = assembler.with_commands(assembler.with_packages(start.overlay(work.changes), work.packages))
+    return AttemptResult(
+        task=task.key,
+        attempt=job.number,
+        base=job.base.sha,
+        tree=tree.sha,
+        changes=work.changes,
+        packages=assembler.named(task.packages) | work.packages,
+        alters_shared=any(path in start or path not in task.files for path in work.changes),
+        suite=suite,
+        engine=draft.engine,
+        gates=job.bench.team.audit.once(
+            f"{job.bench.key}.gates",
+            GateResult,
+            lambda: _gates(job, start, tree, work, suite),
+            describe,
+            task.key,
+        ),
+    )
 
 
 def describe(gates: GateResult) -> str:

@@ -40,6 +40,7 @@ class Outcome(Struct, kw_only=True):
     requirements: list[Evidence] = []
     checks: dict[str, bool] = {}
     tests_passed: int = 0
+    flaky: list[str] = []
     strength: Strength | None = None  # with --thorough: the sum over this version's tasks
     install: list[str] = []
     run: list[str] = []
@@ -85,7 +86,7 @@ def outcome_of(build: Build, *, running: bool | None = None) -> Outcome:
     verified = build.verification(now.versions[-1].restores or now.version) if now.versions else None
     if verified and now.state is State.DONE:
         outcome.requirements, outcome.checks = verified.evidence, verified.gates.checks
-        outcome.tests_passed = verified.gates.tests_passed
+        outcome.tests_passed, outcome.flaky = verified.gates.tests_passed, verified.gates.flaky
         outcome.install, outcome.run, outcome.test = verified.install, verified.run, verified.test
         own = [task for task in outcome.tasks if build.task(task.key).version == verified.version]
         outcome.strength = total_strength([task.strength for task in own if task.strength])

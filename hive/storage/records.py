@@ -94,6 +94,7 @@ class GateResult(Struct):
     checks: dict[str, bool] = {}  # the user's, by label
     tests_passed: int = 0  # in the whole run
     launched: str = ""
+    flaky: list[str] = []  # old tests that failed, but not because of the change
 
 
 class Issue(Struct, frozen=True):

@@ -100,6 +100,24 @@ def test_a_feature_arrives_on_a_branch_and_nothing_of_the_users_is_touched(quick
     assert "my unsaved idea" not in "".join(seen.text for seen in server.requests)
 
 
+def test_an_old_test_that_has_turned_flaky_is_reported_and_does_not_block(
+    quick, tmp_path, hermes_home, ready_environment
+):
+    weather = tmp_path / "weather"
+    weather.mkdir()
+    configure(hermes_home, sandbox={"readable": [str(ready_environment), str(weather)]})
+    flaky = f"import os\n\n\ndef test_calm():\n    assert not os.listdir({str(weather)!r})\n"
+    project = repository(tmp_path / "project", {"calc.py": ADD, "tests/test_calm.py": flaky})
+
+    def coder(seen):
+        (weather / "storm").touch()
+        return files({"calc.py": ADD + SUB})
+
+    with ModelServer(subtraction(coder=coder)) as server:
+        ran = build(server, "Add sub(a, b).", "--in", project)
+    assert (ran.status, ran.json["flaky"]) == (0, ["tests.test_calm::test_calm"])
+
+
 def test_old_tests_prove_no_new_requirement(quick, project, hermes_home):
     configure(hermes_home, orchestrator={"max_retries": 0, "max_replans": 0, "max_test_sendbacks": 0})
     with ModelServer(subtraction(tester=files({"tests/test_calc.py": TEST_ADD}))) as server:
