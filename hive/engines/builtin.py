@@ -25,6 +25,7 @@ class Assignment:
     neighbours: Sequence[str] = ()  # the files of the task's dependencies
     feedback: str = ""
     run: str = ""  # the command that has to start the program
+    shows_commands: bool = False  # the user gave `$ command` examples
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ def coder_prompt(bench: Bench, assignment: Assignment, room: int, *, tools: str)
         edits=any(not file.whole or len(file.text) > 4000 for file in files if file.path in task.files),
         feedback=clip(assignment.feedback, room // 4),
         run=assignment.run,
+        shows_commands=assignment.shows_commands,
         tools=tools,
     )
 

@@ -67,9 +67,9 @@ def _write_and_gate(job: Job, start: Tree, suite: Suite | None, amending: bool) 
         draft = Draft(carried, [], job.history[-1].engine if job.history else "")
     else:
         run = job.demands.launch.command if job.demands.launch else ""
-        draft = job.engines.write(
-            job.bench, Assignment(carried, scope.refusal, job.neighbours, job.feedback, run)
-        )
+        shows_commands = bool(job.demands.checks.sessions)
+        assignment = Assignment(carried, scope.refusal, job.neighbours, job.feedback, run, shows_commands)
+        draft = job.engines.write(job.bench, assignment)
     work = scope.judge(draft.tree)
     work.violations[:0] = draft.refusals
     tree = assembler.with_commands(assembler.with_packages(start.overlay(work.changes), work.packages))
