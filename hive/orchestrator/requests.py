@@ -104,7 +104,11 @@ def roll_back(run: Run, number: int | None) -> None:
     summary = tr("Return to version {number}", number=number)
     tree = store.tree_of(target.commit)
     # After a crash between the delivery and its record, the project holds this rollback already.
-    commit = start if store.tree_of(start).sha == tree.sha else store.commit(tree, start, f"{summary}\n")
+    commit = start
+    if store.tree_of(start).sha != tree.sha:
+        # On record, so that a second try finds the branch of the first instead of adding another.
+        key = f"v{now.version + 1}.rollback{number}.{start[:12]}"
+        commit = run.audit.once(key, str, lambda: store.commit(tree, start, f"{summary}\n"), lambda _: "")
     restores = target.restores or number
     now.versions.append(
         Version(asked=time.time(), start=start, follows=now.version, summary=summary, restores=restores)

@@ -16,7 +16,8 @@ from hive.workspace.manifests import FORMATS, BadManifest
 from hive.workspace.paths import UnsafePath, clean_relative
 from hive.workspace.trees import Tree
 
-_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
+# An id names files, and results/verification-*.json is taken.
+_ID = re.compile(r"(?!(?i:verification)\b)[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
 _LOOPBACK_URL = re.compile(r"http://(127\.0\.0\.1|localhost):\d{2,5}(/\S*)?")
 _SCAFFOLD = re.compile(r"(.*/)?(__init__\.py|\.gitignore|tsconfig\.json)")
 
