@@ -6,6 +6,7 @@ import sys
 import threading
 from pathlib import Path
 
+import pytest
 from mcp import Client, StdioServerParameters
 
 from hive.orchestrator.builds import all_builds
@@ -27,6 +28,7 @@ async def call(client, name, **arguments):
     return result.structured_content
 
 
+@pytest.mark.slow  # it starts a dozen processes
 def test_a_build_with_a_question_then_a_change_and_a_report(quick, hermes_home, tmp_path):
     released = threading.Event()
 

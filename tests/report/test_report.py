@@ -43,7 +43,7 @@ SUB = {
 def test_a_finished_build_shows_its_evidence_and_keeps_model_text_as_text(quick, tmp_path, monkeypatch):
     key = "sk-a-key-that-was-set-later-0123456789"
     team = Team(
-        architect=brief(f"sums {MARKUP}", summary=MARKUP, assumptions=[f"whole numbers {MARKUP}"]),
+        architect=brief(f"sums {MARKUP}", summary=MARKUP, assumptions=[f"whole numbers `{MARKUP}`"]),
         planner=plan(task(title=MARKUP)),
         coder=[
             Say(files({"calc.py": WRONG_ADD}), input_tokens=7000, output_tokens=30),
@@ -64,6 +64,7 @@ def test_a_finished_build_shows_its_evidence_and_keeps_model_text_as_text(quick,
     assert [page.text(f"table[@class='checks']/tbody/tr/td[{n}]") for n in (2, 3)] == ["✗ ✗", "✓ ✓"]
     assert "Override T1" in page.section("v1-concerns") and f"Ugly {MARKUP}" in page.section("v1-concerns")
     assert "Assumed whole numbers" in page.section("v1-concerns")
+    assert page.text("code[@class='inline']") == MARKUP
     assert "Attempt 1 llm Gates The user's check fails" in page.section("v1-tasks")
     assert "return a + b" in page.section("v1-changes") and "return a - b" not in page.section("v1-changes")
     assert "coder scripted 2 12,000 0 70" in page.section("v1-cost")
@@ -74,7 +75,7 @@ def test_a_finished_build_shows_its_evidence_and_keeps_model_text_as_text(quick,
 
     written = hive("report", "calc", "--json").json
     assert Path(written["report"]) == ran.workspace / "report.html"
-    assert [each["label"] for each in written["concerns"]] == ["Assumed", "Override"]
+    assert [each["label"] for each in written["concerns"]] == ["Override"] and len(written["assumed"]) == 1
     assert hive("report", "-o", tmp_path / "new/page.html").stdout == f"{tmp_path}/new/page.html\n"
     assert (tmp_path / "new/page.html").read_text().lstrip().startswith("<!doctype html>")
     refused = hive("report", "-o", tmp_path)

@@ -54,5 +54,6 @@ def command(build: str | None, output: str | None, as_json: bool) -> None:
             "report": str(path),
             "summary": summary,
             "concerns": concerns,
+            "assumed": dossier.current.assumed,
         }
     )

@@ -89,6 +89,11 @@ class Edition:
     diffs: list[Diff] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)  # records that could not be read
 
+    @property
+    def assumed(self) -> list[str]:
+        """The assumptions that no person has seen."""
+        return self.brief.assumptions if self.brief and self.brief.confirmed_by == "--yes" else []
+
 
 @dataclass(frozen=True)
 class Dossier:

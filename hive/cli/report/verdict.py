@@ -55,7 +55,7 @@ def _done(dossier: Dossier) -> str:
         )
     if not dossier.current.verification:
         return tr("Delivered, but the record of its verification cannot be read.")
-    if any(each.status == "unverified" for each in dossier.current.requirements):
+    if any(each.status not in ("verified", "kept") for each in dossier.current.requirements):
         return tr("A fresh copy installs and passes its checks, but not every requirement is verified.")
     if any(task.review and task.review.basis == "objection" for task in dossier.current.tasks):
         return tr("A fresh copy installs and passes its checks, but an objection of the Reviewer's is open.")
@@ -93,8 +93,6 @@ def _of_version(edition: Edition) -> Iterator[Concern]:
         yield Concern(tr("Already red"), text)
     if brief := edition.brief:
         yield from (Concern(tr("Retired test"), test) for test in brief.changing)
-        if brief.confirmed_by == "--yes":
-            yield from (Concern(tr("Assumed"), text) for text in brief.assumptions)
 
 
 def _of_task(task: Task) -> Iterator[Concern]:

@@ -47,9 +47,12 @@ def _summary() -> dict[str, Any]:
         "spent_in": lambda time: tr("spent, in {time}", time=time),
         "concerns": tr("Worth a second look"),
         "no_concerns": tr("Nothing was overridden, struck, assumed or left unverified."),
+        "assumed": tr("Assumed"),
+        "assumed_count": lambda count: tr("Assumptions that nobody confirmed: {count}", count=count),
+        "concern_count": lambda count: tr("{count} to look at", count=count),
         "more": lambda count: tr("and {count} more", count=count),
         "written": lambda time: tr("Written {time} from the build's records.", time=time),
-        "caveat": tr("Models wrote the brief, the code, the reviews and every test but your own checks."),
+        "caveat": tr("Models wrote the code, the reviews and the new tests, apart from your own checks."),
     }
 
 
@@ -105,7 +108,7 @@ def _work() -> dict[str, Any]:
         "verdict": tr("Verdict"),
         "ruling": {"stands": tr("stands"), "rewrite": tr("sent back"), "strike": tr("struck")},
         "opinion": {"pass": tr("pass"), "minor": tr("minor"), "fatal": tr("fatal")},
-        "outcome": {"pass": tr("accepted"), "minor": tr("sent back"), "fatal": tr("back to planning")},
+        "outcome": {"pass": tr("accepted"), "minor": tr("not accepted"), "fatal": tr("back to planning")},
         "merged": lambda number: tr("Attempt {number} is the one merged.", number=number),
         "setbacks": tr("Setbacks"),
         "notes": tr("Notes"),
