@@ -56,7 +56,7 @@ class Engines:
             return write_code(bench, assignment)
         tree = assignment.tree.store.tree(run.tree)
         failed_outright = run.failure and tree.sha == assignment.tree.sha
-        return Draft(tree, [f"{run.engine}: {run.failure}"] if failed_outright else run.refusals, run.engine)
+        return Draft(tree, [run.failure] if failed_outright else run.refusals, run.engine)
 
 
 def pick_engine(
@@ -110,16 +110,12 @@ def _run_external(external: External, bench: Bench, assignment: Assignment, fall
         )
         tree, refusals = snapshot(site.folder, assignment.tree, team.stack.ignored, task.files)
     # An engine's exit status is no proof of work.
-    failure = (
-        done.failure if not done.ok else tr("it changed no file") if tree.sha == assignment.tree.sha else ""
-    )
-    values = {"engine": external.name, "failure": one_line(failure, 300)}
-    if not failure:
-        summary = tr("{engine} wrote the code", **values)
-    elif falls_back:
-        summary = tr("{engine} failed ({failure}), so the built-in Coder takes over", **values)
-    else:
-        summary = tr("{engine} failed: {failure}", **values)
+    failure = done.failure
+    if done.ok and tree.sha == assignment.tree.sha:
+        failure = tr("{engine} changed no file", engine=external.name)
+    summary = one_line(failure, 300) or tr("{engine} wrote the code", engine=external.name)
+    if failure and falls_back:
+        summary = tr("The built-in Coder takes over, as {failure}", failure=summary)
     run = EngineRun(external.name, tree.sha, refusals, failure, done.text)
     key, seconds = f"{bench.key}.engine", time.monotonic() - started
     team.audit.record("note", summary, run, key=key, task=task.key, seconds=seconds)
