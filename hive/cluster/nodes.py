@@ -23,6 +23,13 @@ from hive.settings.schema import Settings
 Say = Callable[[str], None]
 # Dask always opens an HTTP port, which has no TLS.
 _NO_PAGES = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
+# Attempts run in other processes, so Dask's sampling of this one would only burn idle time.
+_NO_PROFILING = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "2s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
 _PRIVATE_PORT = "127.0.0.1:0"
 
 
@@ -95,9 +102,19 @@ def _prepared(settings: Settings, say: Say) -> Access:
                 "Without TLS, any program on this machine can run code through the cluster, outside the sandbox."
             )
         )
-    dask.config.set({**_NO_PAGES, "distributed.worker.profile.enabled": False})
-    logging.getLogger("distributed").setLevel(logging.ERROR)
+    dask.config.set({**_NO_PAGES, **_NO_PROFILING})
+    log = logging.getLogger("distributed")
+    log.setLevel(logging.ERROR)
+    for handler in log.handlers:
+        handler.addFilter(_without_traceback)
     return access
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """A lost connection is news of one line."""
+    if record.exc_info and isinstance(record.exc_info[1], OSError):
+        record.exc_info = None
+    return True
 
 
 def _own_address(access: Access) -> str:
