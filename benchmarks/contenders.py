@@ -150,6 +150,7 @@ def aider(job: Job) -> None:
     quiet = ["--yes-always", "--no-check-update", "--analytics-disable", "--no-show-model-warnings"]
     tests = ["--auto-test", "--test-cmd", "python -m pytest -q", *(f"--read={path}" for path in job.examples)]
     model = ["--model", f"openai/{job.meter.upstream.model}", "--no-show-release-notes"]
+    model += ["--timeout", str(job.seconds)]  # or a slow reply would be asked for, and counted, twice
     launch_peer(job, "aider", [*model, *quiet, *tests, "--message", job.words, *job.files])
 
 
@@ -157,6 +158,7 @@ def mini(job: Job) -> bool:
     task = f"{job.words}\n\n`python -m pytest -q` runs the examples."
     record = job.folder / "trajectory.json"
     model = ["--model", f"openai/{job.meter.upstream.model}"]
+    model += ["--config", "mini.yaml", "--config", f"model.model_kwargs.timeout={job.seconds}"]
     launch_peer(
         job, "mini", [*model, "--task", task, "--yolo", "--exit-immediately", "--output", str(record)]
     )

@@ -82,10 +82,12 @@ def report(results: Sequence[Result]) -> str:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    options = parser_for(__doc__, AGENTS, reply_cap=8192).parse_args(arguments)
+    parser, by_name = parser_for(__doc__, AGENTS, reply_cap=8192), {each.name: each for each in PROJECTS}
+    parser.add_argument("--projects", nargs="+", choices=list(by_name), default=list(by_name))
+    options = parser.parse_args(arguments)
     tools = Installs(options.hive, options.peers).peer("pytest")
     results = []
-    for project in PROJECTS:
+    for project in (by_name[name] for name in options.projects):
         results += results_for(project, AGENTS, partial(project.judge, tools), options)
     print(report(results))
 
