@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from hive.gates.mutants import Mutant, mutants_of
-from hive.gates.runner import run_tests, written_by
+from hive.gates.runner import TestRun, run_tests, written_by
 from hive.i18n import tr
 from hive.storage.records import Survivor
 from hive.text import one_line
@@ -118,18 +118,29 @@ class _Judge:
 
     def __init__(self, lab: Lab, site: Site, tree: Tree, selection: str) -> None:
         self._lab, self._site, self._tree, self._selection = lab, site, tree, selection
-        lab.lay_out(site, tree)
-        started = time.monotonic()
-        self.passing = self._run()
-        # A mutant may loop for ever, which counts as noticed.
-        patience = min(site.policy.seconds, 4 * (time.monotonic() - started) + 3)
-        self._site = replace(site, policy=replace(site.policy, seconds=patience))
+        self._patience = site.policy.seconds
+        self.passing = _passing(self._run(None))
 
     def notices(self, mutant: Mutant) -> bool:
-        self._lab.lay_out(self._site, self._tree)
-        (self._site.folder / mutant.file).write_bytes(mutant.source().encode())
-        return not self.passing <= self._run()
+        """An endless loop counts as noticed. A machine that has become busy must not."""
+        run, waited = self._run(mutant), self._patience
+        if run.timed_out:
+            self._run(None)
+            if self._patience > 1.5 * waited:
+                run = self._run(mutant)
+        return not self.passing <= _passing(run)
 
-    def _run(self) -> set[str]:
-        cases = run_tests(self._site, self._lab.stack, self._tree, only=self._selection).cases
-        return {case.id for case in cases} - {case.id for case in cases if not case.passed}
+    def _run(self, mutant: Mutant | None) -> TestRun:
+        site, started = self._site, time.monotonic()
+        self._lab.lay_out(site, self._tree)
+        if mutant:
+            (site.folder / mutant.file).write_bytes(mutant.source().encode())
+            site = replace(site, policy=replace(site.policy, seconds=self._patience))
+        run = run_tests(site, self._lab.stack, self._tree, only=self._selection)
+        if not mutant:
+            self._patience = min(site.policy.seconds, 4 * (time.monotonic() - started) + 3)
+        return run
+
+
+def _passing(run: TestRun) -> set[str]:
+    return {case.id for case in run.cases} - {case.id for case in run.cases if not case.passed}

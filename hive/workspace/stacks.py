@@ -137,7 +137,10 @@ def choose_stack(stacks: dict[str, Stack], named: str, project: Tree, idea: str)
     if not candidates:
         candidates = [stacks["python"], *(stack for stack in stacks.values() if not stack.existing_only)]
         return max(candidates, key=lambda stack: _wish_for(stack, idea))
-    return max(candidates, key=lambda stack: _wish_for(stacks.get(stack.extends, stack), idea))
+    return max(
+        candidates,
+        key=lambda stack: max(_wish_for(each, idea) for each in (stack, stacks.get(stack.extends, stack))),
+    )
 
 
 def _wish_for(stack: Stack, idea: str) -> tuple[int, int]:

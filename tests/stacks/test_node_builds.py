@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.support.server import ModelServer
-from tests.support.team import Team, asked, brief, build, files, plan, task
+from tests.support.team import Team, asked, brief, build, files, git, plan, task
 
 pytestmark = [
     pytest.mark.skipif(not shutil.which("npm"), reason="needs Node"),
@@ -84,3 +84,23 @@ def test_thorough_covers_typescript_and_a_named_command_runs(stacks):
     assert strength["uncovered"] == {"src/calc.ts": [5, 6]}
     assert (strength["before"], len(strength["notes"])) == (None, 1)
     assert "no mutator" in strength["notes"][0]
+
+
+@pytest.mark.slow
+def test_a_repository_that_has_typescript_but_no_tsx_is_changed(tmp_path):
+    (project := tmp_path / "project").mkdir()
+    (project / "package.json").write_text('{"type": "module", "devDependencies": {"typescript": "^5.9.0"}}')
+    (project / "old.test.ts").write_text('import test from "node:test";\ntest("old", (): void => {});\n')
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
+        git(project, *command)
+    team = Team(
+        planner=plan(task(files=["src/calc.ts", "src/cli.ts"], tests="tests/calc.test.ts")),
+        tester=files({"tests/calc.test.ts": TEST}),
+        coder=files({"src/calc.ts": ADD, "src/cli.ts": CLI}),
+    )
+    with ModelServer(team) as server:
+        ran = build(server, "Add two numbers.", "--in", project)
+
+    assert (ran.status, ran.json["tests_passed"]) == (0, 3), ran.output
+    changed = git(project, "diff", "--name-only", "HEAD", ran.json["branch"]).split()
+    assert changed == ["src/calc.ts", "src/cli.ts", "tests/calc.test.ts"]

@@ -12,15 +12,14 @@ from tests.support.server import ModelServer
 from tests.support.team import Team, asked, build, configure, files, plan, task
 
 MANUAL = Path(__file__).parents[2] / "docs/stacks.md"
-LIB = "pub fn add(a: i64, b: i64) -> String {\n    itoa::Buffer::new().format(a + b).to_owned()\n}\n"
-CARGO = '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n\n[dependencies]\nitoa = "1"\n'
+LIB = "pub fn add(a: i64, b: i64) -> String {\n    (a + b).to_string()\n}\n"
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("cargo"), reason="needs Rust")
 def test_the_manuals_rust_record_builds_a_project(hermes_home, installs):
     configure(hermes_home, **json.loads(re.search(r"```json\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]))
-    program = {"src/main.rs": 'fn main() {\n    println!("{}", calc::add(1, 2));\n}\n', "Cargo.toml": CARGO}
+    program = {"src/main.rs": 'fn main() {\n    println!("{}", calc::add(1, 2));\n}\n'}
     team = Team(
         planner=plan(
             task(files=["src/lib.rs", "src/main.rs"], tests="tests/calc.rs"), run={"command": "cargo run -q"}
