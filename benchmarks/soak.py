@@ -86,6 +86,7 @@ def soak(forks: Forks, home: Path, kills: int, seed: int) -> Figures:
             figures.different_files += delivered(ran.project) != expected
             figures.different_files += len(list(ran.project.parent.iterdir())) != 1
             figures.files_left += len(leftovers(ran.workspace))
+            print(f"{figures.kills} of {kills} kills", file=sys.stderr)
     figures.requests, figures.requests_unbroken = len(server.requests) - calls, figures.builds * calls
     figures.bought_again = len(witness.bought_again)
     return figures

@@ -149,7 +149,7 @@ class Ledger:
         try:
             return msgspec.convert(self._saved, Checkpoint)
         except msgspec.ValidationError as error:
-            raise _broken_trail(self._audit, self._saved["event"]) from error
+            raise broken_trail(self._audit, self._saved["event"]) from error
 
     def record(
         self, checkpoint: Checkpoint, kind: Kind, summary: str, task: str = "", trigger: str = ""
@@ -176,12 +176,12 @@ def steps(audit: Audit, after: int = 0) -> Iterator[tuple[Event, Step]]:
         except msgspec.ValidationError:
             continue
         if step.previous != after:
-            raise _broken_trail(audit, step.previous)
+            raise broken_trail(audit, step.previous)
         after = event.number
         yield event, step
 
 
-def _broken_trail(audit: Audit, number: int) -> DamagedRecord:
+def broken_trail(audit: Audit, number: int) -> DamagedRecord:
     return DamagedRecord(
         tr(
             "Event {number} in {folder} is missing or damaged, so the build's course cannot be read from "

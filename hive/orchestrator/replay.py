@@ -10,7 +10,7 @@ from hive.errors import HiveError
 from hive.i18n import tr
 from hive.models.types import Model, OnText, Reply, Request, ToolCall
 from hive.orchestrator.builds import Build
-from hive.orchestrator.checkpoint import Checkpoint, Step, patched, steps
+from hive.orchestrator.checkpoint import Checkpoint, Step, broken_trail, patched, steps
 from hive.orchestrator.context import Context
 from hive.orchestrator.machine import Move, State
 from hive.orchestrator.run import Run
@@ -46,13 +46,17 @@ class _NoModel(Model):
 
 
 def replay(original: Build, settings: Settings, sandbox: Sandbox) -> Replayed:
-    trail, copy = original.audit(), _empty_copy(original)
+    trail, last = original.audit(), original.checkpoint().event
+    recorded = list(steps(trail))
+    if not recorded or recorded[-1][0].number != last:
+        raise broken_trail(trail, last)
+    copy = _empty_copy(original)
     run, workers = Run(copy, settings, lender=trail), Workers(settings.orchestrator.parallel_workers)
     stray, then = _first_stray_tool_step(trail), Checkpoint()
     context: Context | None = None
     count = 0
     try:
-        for event, step in list(steps(trail)):
+        for event, step in recorded:
             if stray and stray.number < event.number:
                 what = tr("{task}: no stored reply asks for {call}", task=stray.task, call=stray.summary)
                 return Replayed(count, what, stray.number)

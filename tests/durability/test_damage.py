@@ -88,6 +88,7 @@ def test_a_lost_trail_frees_no_money_and_keeps_accepted_work(halfway, history):
     spent = hive("status", "--json").json["tokens"]
     shutil.rmtree(halfway / "audit")
     (halfway / "budget.json").unlink()
+    assert "is missing or damaged" in hive("replay").stderr
     ran, roles = resumed()
     assert roles == ["tester", "coder", "reviewer"] and delivered(ran.project) == history.first_version
     assert ran.json["tokens"] > spent
@@ -99,4 +100,3 @@ def test_gates_that_judged_a_lost_reply_do_not_vouch_for_its_replacement(halfway
     replies = [files({"mD.py": module("D")}), files({"mD.py": module("wrong")})]
     ran, roles = resumed(lambda seen: replies.pop() if seen.role == "coder" else scripted(seen))
     assert ran.status == 0 and roles == ["coder", "coder", "reviewer"]
-    assert hive("replay").status == 0

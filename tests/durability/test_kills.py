@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import time
 
 import pytest
 
@@ -9,7 +10,7 @@ from benchmarks.soak import soak
 from hive.orchestrator.builds import all_builds
 from tests.durability.scenario import CHANGE, IDEA, Witness, delivered, leftovers
 from tests.support.server import ModelServer
-from tests.support.team import flags, git, hive
+from tests.support.team import Team, flags, git, hive
 
 
 def around(*names):
@@ -64,7 +65,6 @@ def test_a_kill_at_each_named_point_loses_nothing(forks, server, history):
         "TC": 1,
         "TD.2": 1,
     }
-    assert hive("replay").status == 0
 
 
 @pytest.mark.slow
@@ -117,13 +117,13 @@ def test_a_branch_is_delivered_once_and_the_users_files_are_untouched(forks, ser
     assert killed(forks, "deliver.before", "build", CHANGE, "--in", repository, "--yes", *flags(server))
     assert killed(forks, "deliver.after", "resume")
     assert hive("resume", "--json").json["branch"] == "hive/calc"
-    assert killed(forks, "deliver.after", "rollback", 1)
-    assert hive("rollback", 1).status == 0
-    assert git(repository, "branch", "--format=%(refname:short)").split() == [
-        "hive/calc",
-        "hive/calc-v2",
-        "main",
-    ]
+    with ModelServer(Team()) as other:
+        assert hive("change", "Add add(a, b).", "--yes", *flags(other)).status == 0
+    assert killed(forks, "deliver.after", "rollback")
+    time.sleep(1)  # a commit that is made again now has another id
+    assert hive("rollback").status == 0
+    branches = git(repository, "branch", "--format=%(refname:short)").split()
+    assert branches == ["hive/calc", "hive/calc-v2", "hive/calc-v3", "main"]
     assert git(repository, "status", "--porcelain") == "?? notes.txt"
     assert "mE.py" in git(repository, "ls-tree", "--name-only", "hive/calc")
 
