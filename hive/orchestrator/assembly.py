@@ -50,7 +50,7 @@ class Assembler:
 
     def with_commands(self, tree: Tree) -> Tree:
         is_ours = not self.existing and "pyproject.toml" in self.stack.manifests and "pyproject.toml" in tree
-        return with_python_scripts(tree) if is_ours else tree
+        return with_python_scripts(tree, self.brief.name) if is_ours else tree
 
     def named(self, entries: Iterable[str]) -> dict[str, str | None]:
         manifest = FORMATS.get(self.stack.manifests[0]) if self.stack.manifests else None

@@ -185,14 +185,16 @@ def python_scripts(tree: Tree) -> dict[str, str]:
     }
 
 
-def with_python_scripts(tree: Tree) -> Tree:
-    """Give each program that has a `main()` a command of its own name."""
+def with_python_scripts(tree: Tree, project: str) -> Tree:
+    """Give each program that has a `main()` a command of its own name, and of the project's if it is that."""
     declared, found = python_scripts(tree), {}
     candidates = [path for path in tree.entries if _command_of(path)]
     for path, text in tree.texts(candidates):
         target = f"{module_name(path)}:main"
         if "def main" in text and _has_main(text) and target not in declared.values():
             found[_command_of(path)] = target
+    if namesake := found.get(project.replace("-", "_")):
+        found[project] = namesake
     if not (found := {name: target for name, target in found.items() if name not in declared}):
         return tree
     import tomlkit
