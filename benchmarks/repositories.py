@@ -44,8 +44,6 @@ TRIES = {
                 r"    # try to get a vim modeline first\n(?:.*\n)+?(?=    best_lexer)",
             ],
             "tests/test_modeline.py": None,
-            # Hundreds of timed tests, which come and go with the machine's load.
-            "tests/test_blowup.py": None,
         },
         "modeline",
     ),

@@ -128,6 +128,7 @@ class Context:
             commands=now.options.checks,
             notes=self._recalled(words.request),
             small=now.small_model,
+            existing=existing,
         )
         return Groundwork(
             team, lab, assembler, checks, _excusing(baseline, retired_tests(brief, origin, stack))
@@ -174,7 +175,7 @@ class Context:
         def describe(baseline: Baseline) -> str:
             counts = {"passing": len(baseline.passing), "failing": len(baseline.failing)}
             return tr(
-                "the {stack} stack works; at the start {passing} tests pass and {failing} fail",
+                "the {stack} stack works; at the start {passing} tests pass and {failing} do not",
                 stack=lab.stack.name,
                 **counts,
             )

@@ -15,10 +15,12 @@ _DEFINITION = re.compile(
     r"(?:def|class|function|fn|func|struct|enum|trait|interface|type) +(\w+).{0,140}",
     re.MULTILINE,
 )
+_CONSTANT = re.compile(r"^(\w+)\s*[:=]", re.MULTILINE)
 _UNREADABLE = re.compile(
     r"(^|/)(node_modules|vendor|dist)/|\.(lock|map|min\.js|png|jpe?g|gif|ico|pdf|zip|gz|mo|woff2?)$"
 )
 _WINDOW_LINES = 30
+_MOST_RANKED = 60
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,9 @@ def project_map(tree: Tree, query: str, room: int) -> str:
         return "\n".join(sorted(lines))
     folders = Counter("/".join(PurePosixPath(path).parts[:-1][:2]) or "." for path in paths)
     overview = ", ".join(f"{folder}/ ({count})" for folder, count in folders.most_common(30))[: room // 5]
-    return "\n".join(_first([f"Folders: {overview}", "The most relevant files:", *lines], room))
+    return "\n".join(
+        _first([f"Folders: {overview}", "The most relevant files:", *lines[:_MOST_RANKED]], room)
+    )
 
 
 def excerpts(tree: Tree, paths: Iterable[str], query: str, room: int) -> list[Excerpt]:
@@ -68,15 +72,15 @@ def excerpts(tree: Tree, paths: Iterable[str], query: str, room: int) -> list[Ex
         if len(text) <= share:
             shown.append(Excerpt(path, text, whole=True))
         elif share > 200:
-            shown.append(Excerpt(path, _relevant_parts(text, _terms(query), min(share, 12_000)), whole=False))
+            shown.append(Excerpt(path, _relevant_parts(text, query, min(share, 12_000)), whole=False))
         else:
             break
         room -= len(shown[-1].text) + len(path) + 20
     return shown
 
 
-def _relevant_parts(text: str, terms: set[str], room: int) -> str:
-    lines = text.split("\n")
+def _relevant_parts(text: str, query: str, room: int) -> str:
+    lines, terms = text.split("\n"), _terms(query)
     outline = [
         f"{number}: {line.strip()[:140]}" for number, line in enumerate(lines, 1) if _DEFINITION.match(line)
     ]
@@ -85,7 +89,15 @@ def _relevant_parts(text: str, terms: set[str], room: int) -> str:
     windows = {at: "\n".join(lines[at : at + _WINDOW_LINES]) for at in range(0, len(lines), _WINDOW_LINES)}
     found = {at: terms & _terms(window) for at, window in windows.items()}
     spread = Counter(term for matched in found.values() for term in matched)
-    ranked = sorted(windows, key=lambda at: -sum(1 / spread[term] for term in found[at]) - (at == 0))
+    names = set(_WORD.findall(query))
+
+    def relevance(at: int) -> float:
+        # A name that the query spells out matters most where it is defined, and just below that.
+        nearby = windows[at] + windows.get(at - _WINDOW_LINES, "")[-400:]
+        defined = names.intersection([*_DEFINITION.findall(nearby), *_CONSTANT.findall(nearby)])
+        return sum(1 / spread[term] for term in found[at]) + 3 * len(defined) + (at == 0)
+
+    ranked = sorted(windows, key=relevance, reverse=True)
     labelled = [f"[from line {at + 1}]\n{windows[at]}" for at in ranked]
     kept = len(_first(labelled, room - sum(map(len, outline)) - len(outline) - 20))
     parts = [part for _, part in sorted(zip(ranked[:kept], labelled, strict=False))]

@@ -52,6 +52,7 @@ class Team:
     commands: Sequence[str] = ()  # the user's --check commands
     notes: Sequence[str] = field(default_factory=tuple)  # recalled from earlier builds
     small: bool = False
+    existing: bool = False  # the user's own repository
 
     def conversation(self, role: Role, key: str, task: PlannedTask | None = None) -> RecordedModel:
         return RecordedModel(
@@ -68,7 +69,7 @@ class Team:
     def prompt(self, role: Role, *templates: str, **values: object) -> str:
         notes = self.notes[: 1 if self.small else None] if role.memory else ()
         shared = {"words": self.words, "brief": self.brief, "stack": self.stack, "commands": self.commands}
-        return render(*templates, **shared, notes=notes, small=self.small, **values)
+        return render(*templates, **shared, notes=notes, small=self.small, existing=self.existing, **values)
 
     def reply_cap(self, role: Role, small_cap: int) -> int:
         context = self.model_of(role).capabilities().context_tokens

@@ -85,7 +85,7 @@ def test_a_feature_arrives_on_a_branch_and_nothing_of_the_users_is_touched(quick
         ran.reviews, ("in place", "passed before now fails", "which tests run"), strict=False
     ):
         assert reason in review["reason"]
-    assert "1 tests pass and 1 fail" in ran.stderr
+    assert "1 tests pass and 1 do not" in ran.stderr
     assert before == (git(project, "rev-parse", "HEAD"), (project / ".git/index").read_bytes())
     assert [(project / name).read_text() for name in ("calc.py", "extra.py")] == [
         "# my unsaved idea\n",
