@@ -77,6 +77,7 @@ def test_an_outage_stops_the_build_before_any_model_is_paid(own_settings, closed
     assert closed_port in ran.output
 
 
+@pytest.mark.slow
 def test_an_outage_in_a_task_uses_up_no_attempt(quick, hermes_home, ready_environment):
     down = "grep -q six \"$REQUIREMENTS\" && { echo 'error sending request'; exit 2; }"
     link = f'ln -s "{ready_environment}" "$ENV"'
@@ -89,6 +90,7 @@ def test_an_outage_in_a_task_uses_up_no_attempt(quick, hermes_home, ready_enviro
     assert (ran.status, ran.json["tasks"][0]["attempts"], len(asked(server, "coder"))) == (0, 1, 1)
 
 
+@pytest.mark.slow
 def test_an_undeclared_import_fails_even_where_no_test_reaches_it(quick):
     hidden = f"{ADD}\n\ndef dump(value):\n    import yaml\n\n    return yaml.dump(value)\n"
     with ModelServer(Team(coder=[files({"calc.py": hidden}), files({"calc.py": ADD})])) as server:

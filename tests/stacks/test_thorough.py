@@ -46,6 +46,7 @@ def test_survivors_go_back_to_the_tester_and_a_resume_repeats_nothing():
     assert "test_wrong fails on the real code" in screen
 
 
+@pytest.mark.slow
 def test_a_weakened_test_is_refused_and_the_survivor_reported():
     weakened = WEAK.replace("== 2", "is not None") + STRONG
     with ModelServer(team(Say(calls=[("file_write", {"path": PATH, "content": weakened})]))) as server:
@@ -61,6 +62,7 @@ def test_a_weakened_test_is_refused_and_the_survivor_reported():
     assert "missed: calc.py:4" in hive("status").output
 
 
+@pytest.mark.slow
 def test_time_is_bounded_and_a_started_program_is_covered(hermes_home):
     configure(hermes_home, thorough={"seconds": 0.001})
     test = (
