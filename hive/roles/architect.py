@@ -8,7 +8,7 @@ import msgspec
 
 from hive.i18n import language
 from hive.roles import schemas
-from hive.roles.context import project_map
+from hive.roles.context import key_files, project_map
 from hive.roles.team import Team, Words
 from hive.storage.records import Brief
 from hive.text import one_line
@@ -26,6 +26,7 @@ def draft_brief(team: Team, key: str, project: Tree, stacks: Sequence[str], *, m
             role,
             "architect/brief.md",
             project=project_map(project, team.words.text, room // 2),
+            files=[] if team.small else key_files(project, team.words.text, room // 5),
             stacks=stacks,
             may_ask=may_ask,
             chinese=language() == "zh" or bool(re.search(r"[\u4e00-\u9fff]", team.words.request)),

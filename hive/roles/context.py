@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from hive.workspace.trees import Tree
@@ -32,11 +33,31 @@ class Excerpt:
 
 def project_map(tree: Tree, query: str, room: int) -> str:
     """The folders, then the files that bear most on the query, each with what it defines."""
-    paths = [path for path in tree.entries if not _UNREADABLE.search(path)]
+    ranked = _ranked(tree, query)
+    lines = [f"{path}: {', '.join(names)}".rstrip(": ") for path, names in ranked.items()]
+    if sum(map(len, lines)) + len(lines) <= room and len(lines) <= 2 * _MOST_RANKED:
+        return "\n".join(sorted(lines))
+    folders = Counter("/".join(PurePosixPath(path).parts[:-1][:2]) or "." for path in ranked)
+    overview = ", ".join(f"{folder}/ ({count})" for folder, count in folders.most_common(30))[: room // 5]
+    return "\n".join(
+        _first([f"Folders: {overview}", "The most relevant files:", *lines[:_MOST_RANKED]], room)
+    )
+
+
+def key_files(tree: Tree, query: str, room: int) -> list[Excerpt]:
+    """For roles that work before any plan has named files: those that the query names, then the most relevant."""
+    ranked = _ranked(tree, query)
+    source = [path for path, names in ranked.items() if names]
+    return excerpts(tree, [*(path for path in ranked if path in query), *source[:3]], query, room)
+
+
+@lru_cache(maxsize=2)
+def _ranked(tree: Tree, query: str) -> dict[str, list[str]]:
+    """Each file with the names that it defines, the most relevant first."""
     terms = _terms(query)
     hits: dict[str, dict[str, float]] = {}
     names: dict[str, list[str]] = {}
-    for path, text in tree.texts(paths):
+    for path, text in tree.texts(path for path in tree.entries if not _UNREADABLE.search(path)):
         defined = list(dict.fromkeys(_DEFINITION.findall(text)))
         places = ((text, 1.0), (" ".join(defined), 3.0), (path, 6.0))
         hits[path] = {term: weight for place, weight in places for term in terms & _terms(place)}
@@ -48,16 +69,7 @@ def project_map(tree: Tree, query: str, room: int) -> str:
         score = sum(weight * math.log(1 + len(hits) / spread[term]) for term, weight in hits[path].items())
         return score * (0.5 if "test" in path or not names[path] else 1)
 
-    lines = [
-        f"{path}: {', '.join(names[path])}".rstrip(": ") for path in sorted(hits, key=relevance, reverse=True)
-    ]
-    if sum(map(len, lines)) + len(lines) <= room:
-        return "\n".join(sorted(lines))
-    folders = Counter("/".join(PurePosixPath(path).parts[:-1][:2]) or "." for path in paths)
-    overview = ", ".join(f"{folder}/ ({count})" for folder, count in folders.most_common(30))[: room // 5]
-    return "\n".join(
-        _first([f"Folders: {overview}", "The most relevant files:", *lines[:_MOST_RANKED]], room)
-    )
+    return {path: names[path] for path in sorted(hits, key=relevance, reverse=True)}
 
 
 def excerpts(tree: Tree, paths: Iterable[str], query: str, room: int) -> list[Excerpt]:

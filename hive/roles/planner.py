@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from hive.roles import schemas
-from hive.roles.context import excerpts, project_map
+from hive.roles.context import key_files, project_map
 from hive.roles.plan_rules import Ground, Plan, checked_plan
 from hive.roles.team import Team
 from hive.storage.records import Launch
@@ -21,12 +21,11 @@ def make_plan(
     tests = [path for path in ground.tree.entries if team.stack.is_test(path)]
 
     def prompt(room: int) -> str:
-        mentioned = [path for path in ground.tree.entries if path in team.words.text]
         return team.prompt(
             role,
             "planner/plan.md",
             project=project_map(ground.tree, team.words.text, room // 2),
-            files=excerpts(ground.tree, mentioned, team.words.text, room // 4),
+            files=[] if team.small else key_files(ground.tree, team.words.text, room // 5),
             roles=[role for role in team.roles.values() if role.assignable],
             accepted=ground.accepted,
             unfinished=ground.unfinished,

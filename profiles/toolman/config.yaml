@@ -1,4 +1,4 @@
-description: tidies up the files it is given; with no files, only checks that the program starts
+description: tidies up the files it is given; with no files, only checks that the program starts. Most plans need none
 tests: false
 memory: false
 tools: [file, shell]
