@@ -60,7 +60,11 @@ class ExampleTest:
 
 
 def example_tests(
-    examples: Iterable[Example], tree: Tree, is_test: Callable[[str], bool], preferred: Collection[str] = ()
+    examples: Iterable[Example],
+    tree: Tree,
+    is_test: Callable[[str], bool],
+    preferred: Collection[str] = (),
+    planned: Collection[str] = (),
 ) -> list[ExampleTest]:
     """One test an example. Where examples build on each other, each replays those before it."""
     examples = list(examples)
@@ -68,7 +72,7 @@ def example_tests(
     stateful = any(not example.proves and example not in imports for example in examples)
     names = free_names(parse("\n".join(map(_statement, examples))) or ast.Module([], []))
     homes = find_homes(names, tree, is_test, preferred)
-    modules = {module_name(path): path for path in tree.entries if path.endswith(".py")}
+    modules = {module_name(path): path for path in (*planned, *tree.entries) if path.endswith(".py")}
     tests: list[ExampleTest] = []
     for position, example in enumerate(examples):
         if not example.proves:

@@ -12,6 +12,7 @@ from hive.gates.launch import launch_failure
 from hive.gates.regression import broken_tests, flaky_tests
 from hive.gates.runner import Case, TestRun, run_tests
 from hive.gates.user_checks import run_user_checks
+from hive.i18n import english
 from hive.storage.records import Failure, GateResult, Launch
 from hive.workspace.environments import InstallError, Lab, Site
 from hive.workspace.trees import Tree
@@ -43,10 +44,12 @@ class Demands:
     fresh: bool = False
 
 
-def with_examples(lab: Lab, tree: Tree, checks: UserChecks, origin: Tree) -> tuple[Tree, list[ExampleTest]]:
+def with_examples(
+    lab: Lab, tree: Tree, checks: UserChecks, origin: Tree, planned: Collection[str] = ()
+) -> tuple[Tree, list[ExampleTest]]:
     if not checks.path:
         return tree, []
-    tests = example_tests(checks.python, tree, lab.stack.is_test, tree.changes_since(origin))
+    tests = example_tests(checks.python, tree, lab.stack.is_test, tree.changes_since(origin), planned)
     return (tree.with_files({checks.path: render(tests)}) if tests else tree), tests
 
 
@@ -66,12 +69,12 @@ def measure_baseline(lab: Lab, tree: Tree, checks: UserChecks) -> Baseline:
 
 
 def try_out(lab: Lab, tree: Tree, demands: Demands) -> GateResult:
-    tree, examples = with_examples(lab, tree, demands.checks, demands.origin)
+    tree, examples = with_examples(lab, tree, demands.checks, demands.origin, demands.unfinished)
     try:
         with lab.site(tree, fresh=demands.fresh, package=demands.fresh and demands.baseline.packages) as site:
             return _judge(lab, site, tree, demands, examples)
     except InstallError as error:
-        return GateResult(Failure("install", "The project does not install", str(error)))
+        return GateResult(Failure("install", english("The project does not install"), str(error)))
 
 
 def _judge(lab: Lab, site: Site, tree: Tree, demands: Demands, examples: list[ExampleTest]) -> GateResult:
@@ -99,7 +102,7 @@ def _judge(lab: Lab, site: Site, tree: Tree, demands: Demands, examples: list[Ex
         """In order of rank, and lazily, so that nothing is launched while a test is red."""
         if broken := [label for label, failure in outcomes.items() if failure and label in due]:
             detail = "\n".join(f"{label}\n{outcomes[label]}" for label in broken[:5])
-            yield Failure("user", f"The user's check fails: {broken[0]}", detail)
+            yield Failure("user", english("The user's check fails: {label}", label=broken[0]), detail)
         yield _test_failure(run, [(path, test) for path, test in red if path != demands.own], "accepted")
         regressed = broken_tests(run, demands.baseline.passing)
         result.flaky = flaky_tests(lab, tree, demands.origin, regressed)
@@ -136,8 +139,10 @@ def _test_failure(run: TestRun, red: Sequence[tuple[str, str]], gate: str) -> Fa
     if not all(run.of(path, test) for path, test in red):
         errors = [case.message for case in run.cases if not case.passed and not case.group]
         details = [*details[:2], *(errors[:2] or [run.output])]
-    others = f" and {len(red) - 1} more" if len(red) > 1 else ""
-    return Failure(gate, f"Test fails: {red[0][0]}::{red[0][1]}{others}", "\n\n".join(details))
+    summary = english("Test fails: {test}", test="::".join(red[0]))
+    if len(red) > 1:
+        summary = english("Test fails: {test} and {count:d} more", test="::".join(red[0]), count=len(red) - 1)
+    return Failure(gate, summary, "\n\n".join(details))
 
 
 def _regression(run: TestRun, broken: Sequence[str]) -> Failure | None:
@@ -146,7 +151,11 @@ def _regression(run: TestRun, broken: Sequence[str]) -> Failure | None:
     details = [_describe(case) for case in run.cases if not case.passed and case.id in broken[:5]] or [
         run.output
     ]
-    return Failure("regression", f"A test that passed before now fails: {broken[0]}", "\n\n".join(details))
+    return Failure(
+        "regression",
+        english("A test that passed before now fails: {test}", test=broken[0]),
+        "\n\n".join(details),
+    )
 
 
 def _stray_failure(
@@ -155,7 +164,7 @@ def _stray_failure(
     """The Coder's own tests prove nothing, but a delivered project has no red test."""
     for case in run.cases:
         if not (case.passed or case.skipped or case.id in excused or any(case.belongs_to(*t) for t in known)):
-            return Failure("tests", f"Test fails: {case.id.lstrip(':')}", _describe(case))
+            return Failure("tests", english("Test fails: {test}", test=case.id.lstrip(":")), _describe(case))
     return None
 
 
