@@ -26,6 +26,7 @@ class TreeStore:
         self.folder = folder
         self.tree = lru_cache(maxsize=32)(lambda sha: Tree(self, sha))
         self.blob = lru_cache(maxsize=256)(lambda sha: git_bytes(folder, "cat-file", "blob", sha))
+        self.edited = lru_cache(maxsize=32)(self._edited)  # an attempt builds the same tree several times
 
     def create(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -55,14 +56,12 @@ class TreeStore:
         """Copy the commits after `since` into another repository, touching none of its references."""
         objects, commit = [], head
         while commit and commit != since:
-            tree = self.tree_of(commit)
-            header = git(self.folder, "cat-file", "commit", commit).split("\n")[1]
+            text = git(self.folder, "cat-file", "commit", commit)
+            tree, header = text.removeprefix("tree ").split("\n")[:2]
             parent = header.removeprefix("parent ") if header.startswith("parent ") else ""
-            new = git(
-                self.folder, "diff-tree", "-r", "-t", "--no-renames", self.tree_of(parent).sha, tree.sha
-            )
+            new = git(self.folder, "diff-tree", "-r", "-t", "--no-renames", parent or EMPTY_TREE, tree)
             entries = [line.split() for line in new.splitlines()]
-            objects += [commit, tree.sha, *(e[3] for e in entries if e[4] != "D" and e[1] != SUBMODULE)]
+            objects += [commit, tree, *(e[3] for e in entries if e[4] != "D" and e[1] != SUBMODULE)]
             commit = parent
         listing = "".join(f"{sha}\n" for sha in dict.fromkeys(objects)).encode()
         pack = git_bytes(self.folder, "pack-objects", "--quiet", "--stdout", stdin=listing)
@@ -75,6 +74,14 @@ class TreeStore:
             if tree.sha != EMPTY_TREE:
                 git(self.folder, "read-tree", tree.sha, env=env)
             yield env
+
+    def _edited(self, sha: str, index_lines: bytes) -> str:
+        with self.index_of(self.tree(sha)) as env:
+            git(self.folder, "update-index", "--replace", "-z", "--index-info", stdin=index_lines, env=env)
+            fault_point("tree.before")
+            sha = git(self.folder, "write-tree", env=env)
+        fault_point("tree.after")
+        return sha
 
     def sweep(self) -> None:
         """Remove what a killed process was in the middle of writing."""
@@ -125,12 +132,7 @@ class Tree:
             return self
         removed = "0 " + "0" * 40
         lines = b"".join(os.fsencode(f"{entry or removed}\t{path}\0") for path, entry in changes.items())
-        with self.store.index_of(self) as env:
-            git(self.store.folder, "update-index", "--replace", "-z", "--index-info", stdin=lines, env=env)
-            fault_point("tree.before")
-            sha = git(self.store.folder, "write-tree", env=env)
-        fault_point("tree.after")
-        return self.store.tree(sha)
+        return self.store.tree(self.store.edited(self.sha, lines))
 
     def with_files(self, files: Mapping[str, str]) -> "Tree":
         modes = {path: EXECUTABLE for path in files if self.entries.get(path, "").startswith(EXECUTABLE)}
@@ -152,5 +154,6 @@ class Tree:
         for child in folder.iterdir():
             remove_tree(child) if child.is_dir() and not child.is_symlink() else child.unlink()
         if self.sha != EMPTY_TREE:
-            with self.store.index_of(self) as env:
-                git(self.store.folder, f"--work-tree={folder}", "checkout-index", "--all", env=env)
+            command = (f"--work-tree={folder}", "read-tree", "--reset", "-u", self.sha)
+            with self.store.index_of(self.store.tree(EMPTY_TREE)) as env:
+                git(self.store.folder, *command, env=env)
