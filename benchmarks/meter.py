@@ -20,6 +20,7 @@ import httpx2
 from hive.storage.files import write_atomic
 
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
+_SETTLE_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,28 @@ class Meter:
         self.calls: list[Call] = []
         self.faults: list[str] = []
         self._samples: Counter[str] = Counter()
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
+        self._open = 0
 
     @property
     def tokens(self) -> int:
         return sum(call.prompt_tokens + call.reply_tokens for call in self.calls)
+
+    @contextmanager
+    def counting(self) -> Iterator[None]:
+        with self._lock:
+            self._open += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._open -= 1
+                self._lock.notify_all()
+
+    def settle(self) -> None:
+        """A contender can read its last reply, and end, a moment before that reply is counted."""
+        with self._lock:
+            self._lock.wait_for(lambda: not self._open, _SETTLE_SECONDS)
 
     def capped(self, body: dict[str, Any]) -> dict[str, Any]:
         field = next((name for name in _LIMIT_FIELDS if body.get(name)), _LIMIT_FIELDS[0])
@@ -95,6 +113,7 @@ def metered(upstream: Upstream) -> Iterator[Meter]:
         try:
             yield meter
         finally:
+            meter.settle()
             for server in (tcp, unix):
                 server.shutdown()
                 server.server_close()
@@ -118,6 +137,10 @@ class _Handler(BaseHTTPRequestHandler):
         self._forward(None)
 
     def do_POST(self) -> None:
+        with self.meter.counting():
+            self._answer()
+
+    def _answer(self) -> None:
         asked_at = time.time()
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         if not self.path.endswith("/chat/completions"):
