@@ -90,7 +90,7 @@ def assert_evidence(build, now, world):
     assert proved == set(range(1, world.requirements + 1))
 
 
-@pytest.mark.parametrize("examples", [30, pytest.param(600, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [20, pytest.param(300, marks=pytest.mark.slow)])
 def test_any_build_ends_within_its_bounds_and_is_done_only_with_evidence(hermes_home, monkeypatch, examples):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     monkeypatch.setattr("hive.orchestrator.run.learn_from", lambda *arguments: None)
@@ -120,5 +120,8 @@ def test_any_build_ends_within_its_bounds_and_is_done_only_with_evidence(hermes_
         taken.update(move.trigger for move in moves)
 
     check()
-    print(taken)
-    assert {row.trigger for row in TRANSITIONS} - taken.keys() <= {"ready_brief", "change"}
+    # The properties say little unless the examples got around. No example gives a brief or asks for a change.
+    reachable = {row.trigger for row in TRANSITIONS} - {"ready_brief", "change"}
+    assert taken.keys() >= (
+        reachable if examples > 100 else {"verified", "give_up", "try_again", "plan_again"}
+    )

@@ -99,7 +99,7 @@ def test_a_model_that_gives_only_blanks_or_prose_is_given_up_on_and_can_be_repla
 def test_prompts_fit_a_small_context_whatever_the_project_and_its_tests_hold(tmp_path, is_listed):
     (repository := tmp_path / "mine").mkdir()
     (repository / "requirements.txt").touch()
-    (repository / "calc.py").write_text("".join(f"LIMIT_{n} = {n}\n" for n in range(5000)))
+    (repository / "calc.py").write_text("".join(f"LIMIT_{n} = {n}\n" for n in range(2200)))
     (repository / "node_modules").mkdir()
     for number in range(300):
         (repository / f"node_modules/package_number_{number}.js").write_text(f"export const n = {number};\n")

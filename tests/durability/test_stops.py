@@ -153,7 +153,7 @@ def test_a_real_disk_that_fills_while_a_reply_is_on_its_way(history, hermes_home
             return say
 
         def run(*arguments):
-            enter = ["nsenter", "-t", str(holder.pid), "-Um", "--preserve-credentials", "env"]
+            enter = ["nsenter", "-t", str(holder.pid), "-U", "-m", "-w", "--preserve-credentials", "env"]
             command = [*enter, f"PATH={os.environ['PATH']}", sys.executable, "-m", "hive", *arguments]
             return subprocess.run(
                 command, env={**os.environ, "PATH": os.defpath}, capture_output=True, text=True

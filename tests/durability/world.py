@@ -25,6 +25,7 @@ class World(Model):
     def __init__(self, data):
         self.draw = data.draw
         self.requirements = self.draw(st.integers(1, 2))
+        self.struggles = self.pick(False, True)
         self.faults = 0
         self.writes_until_crash = 0
         self.attempts = Counter()  # runs that ended, by task and attempt
@@ -85,6 +86,7 @@ class World(Model):
         outcome = self.pick(
             "pass", "pass", "pass", "red", "red", "minor", "fatal", "dispute", "silent", "vague"
         )
+        outcome = self.pick("red", "red", outcome) if self.struggles else outcome
         variant = self.pick(0, 1, 2)
         paths = [*planned.files, *self.pick([], [], [], ["granted.py"])]
         result = AttemptResult(
