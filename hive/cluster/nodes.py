@@ -14,7 +14,7 @@ from distributed import Scheduler, Worker
 from hive.cluster.access import Access, access_to
 from hive.cluster.dispatch import unreachable
 from hive.cluster.guest import own_sandbox
-from hive.cluster.relay import dask_setup
+from hive.cluster.relay import add_relay
 from hive.errors import Stopped, UsageError
 from hive.i18n import tr
 from hive.settings.paths import cache_dir
@@ -22,7 +22,7 @@ from hive.settings.schema import Settings
 
 Say = Callable[[str], None]
 # Dask always opens an HTTP port, which has no TLS.
-_NO_PAGES = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
+_NO_PAGES = {"distributed.scheduler.http.routes": (), "distributed.worker.http.routes": ()}
 # Attempts run in other processes, so Dask's sampling of this one would only burn idle time.
 _NO_PROFILING = {
     "distributed.worker.profile.enabled": False,
@@ -44,7 +44,7 @@ def run_scheduler(settings: Settings, say: Say) -> None:
             dashboard_address=_PRIVATE_PORT,
             worker_ttl=f"{settings.cluster.lease_seconds}s",
         )
-        dask_setup(scheduler)
+        add_relay(scheduler)
         try:
             await scheduler
         except (OSError, RuntimeError) as error:

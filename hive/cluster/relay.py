@@ -26,8 +26,7 @@ class _Line:
     worker: Comm | None = None
 
 
-def dask_setup(scheduler: Scheduler) -> None:
-    """Add the relay to a scheduler. Dask calls this for `dask scheduler --preload hive.cluster.relay`."""
+def add_relay(scheduler: Scheduler) -> None:
     waiting: dict[str, _Line] = {}
 
     async def carry(comm: Comm, token: str, opens: bool) -> None:

@@ -1,6 +1,8 @@
 """What travels to a worker, and what does not."""
 
 import os
+import subprocess
+import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -84,3 +86,9 @@ def test_no_credential_travels(quick, hermes_home, monkeypatch):
     ]:
         with pytest.raises(StaysHere, match=reason):
             Service(unfit, workspace)
+
+
+def test_the_default_pool_loads_nothing_of_the_cluster():
+    script = "import sys, hive.cli.session; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert "hive.orchestrator.workers" in loaded and not {"dask", "hive.cluster"} & set(loaded.split())
