@@ -46,6 +46,7 @@ def wheel(folder, name, version):
         archive.writestr(f"{info}/RECORD", "")
 
 
+@pytest.mark.slow
 def test_a_missing_toolchain_stops_the_build_until_it_is_there(quick, hermes_home, tmp_path, monkeypatch):
     configure(hermes_home, stacks={"mine": {"extends": "python", "requires": ["no-such-compiler"]}})
     with ModelServer(Team()) as server:
@@ -62,7 +63,12 @@ def test_a_missing_toolchain_stops_the_build_until_it_is_there(quick, hermes_hom
 
 @pytest.mark.parametrize(
     "stack",
-    ["python", pytest.param("node", marks=pytest.mark.skipif(not shutil.which("npm"), reason="needs Node"))],
+    [
+        "python",
+        pytest.param(
+            "node", marks=[pytest.mark.slow, pytest.mark.skipif(not shutil.which("npm"), reason="needs Node")]
+        ),
+    ],
 )
 def test_an_outage_stops_the_build_before_any_model_is_paid(own_settings, closed_port, monkeypatch, stack):
     (own_settings / "pip.conf").write_text(f"[global]\nindex-url = {closed_port}\nextra-index-url =\n")

@@ -59,9 +59,8 @@ def test_a_server_must_answer_and_is_stopped_with_its_children(quick):
     assert not [each for each in psutil.process_iter(["cmdline"]) if mark in (each.info["cmdline"] or ())]
 
 
-@pytest.mark.parametrize(
-    ("command", "status"), [pytest.param("python calc.py", 0, marks=pytest.mark.slow), ("python clac.py", 1)]
-)
+@pytest.mark.parametrize(("command", "status"), [("python calc.py", 0), ("python clac.py", 1)])
+@pytest.mark.slow
 def test_a_toolman_task_runs_the_readmes_command(quick, hermes_home, command, status):
     configure(hermes_home, orchestrator={"max_replans": 0})
     check = task("T2", role="toolman", files=[], tests="", depends_on=["T1"], requirements=[])
