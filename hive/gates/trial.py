@@ -1,5 +1,6 @@
 """The gates that run the code: install, tests, the user's checks and the launch."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -16,6 +17,9 @@ from hive.i18n import english
 from hive.storage.records import Failure, GateResult, Launch
 from hive.workspace.environments import InstallError, Lab, Site
 from hive.workspace.trees import Tree
+
+
+_STILL_MISSING = re.compile(r"\b(ModuleNotFound|Import|Name|Attribute)Error\b")
 
 
 class Baseline(Struct):
@@ -85,7 +89,9 @@ def _judge(lab: Lab, site: Site, tree: Tree, demands: Demands, examples: list[Ex
     if run.problem:
         return GateResult(Failure("tests", run.problem, run.output))
     outcomes = run_user_checks(lab, site, tree, checks, run, examples)
-    due = {test.label for test in examples if test.files and not test.files & set(demands.unfinished)}
+    # An example is due once all that it calls is there, and no later task will touch that again.
+    complete = [test for test in examples if test.files and not test.files & set(demands.unfinished)]
+    due = {test.label for test in complete if not _STILL_MISSING.search(outcomes[test.label])}
     due |= {*(outcomes if demands.all_checks else ()), *demands.kept_checks}
     due |= {label for label, passed in demands.baseline.checks.items() if passed}
 
@@ -101,7 +107,9 @@ def _judge(lab: Lab, site: Site, tree: Tree, demands: Demands, examples: list[Ex
     def failures() -> Iterator[Failure | None]:
         """In order of rank, and lazily, so that nothing is launched while a test is red."""
         if broken := [label for label, failure in outcomes.items() if failure and label in due]:
-            detail = "\n".join(f"{label}\n{outcomes[label]}" for label in broken[:5])
+            detail = "\n".join(
+                [outcomes[broken[0]], *(f"{label}\n{outcomes[label]}" for label in broken[1:5])]
+            )
             yield Failure("user", english("The user's check fails: {label}", label=broken[0]), detail)
         yield _test_failure(run, [(path, test) for path, test in red if path != demands.own], "accepted")
         regressed = broken_tests(run, demands.baseline.passing)

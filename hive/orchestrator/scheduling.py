@@ -81,6 +81,12 @@ def demands_on(
     )
 
 
+def _concerns(task: PlannedTask, failed: str, build: Build) -> bool:
+    """Whether a failure of that task, or of the whole where none is named, is this one's to avoid."""
+    files = build.task(failed).files if failed else []
+    return not files or bool(set(files) & set(task.files))
+
+
 def _writes_code(task: PlannedTask) -> bool:
     return any(not path.endswith(_DOCUMENTS) for path in task.files)
 
@@ -102,7 +108,7 @@ def _job(context: Context, key: str) -> Job:
         demands = replace(demands, launch=readme_command(base.text("README.md")))
     history = [build.result(key, number) for number in range(1, progress.attempt)]
     feedback = build.review(key, progress.attempt - 1).feedback if history else ""
-    if not history and now.setback and task.plan == now.plan:
+    if not history and now.setback and task.plan == now.plan and _concerns(task, now.setback.task, build):
         feedback = f"{now.setback.summary}\n{now.setback.detail}".strip()
     direct = task.depends_on or before[-3:]
     return Job(

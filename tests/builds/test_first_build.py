@@ -78,6 +78,14 @@ def test_a_task_starts_once_its_own_dependencies_are_accepted_and_sees_only_thei
     assert len(git(ran.project, "log", "--format=%s").splitlines()) == 3
 
 
+def test_an_example_that_spans_tasks_is_not_held_against_the_first(quick):
+    idea = ">>> import ma, mb\n>>> ma.value() + mb.value()\n'ab'"
+    with ModelServer(Team(**modules(a=[], b=["a"]))) as server:
+        ran = build(server, idea)
+    assert [review["verdict"] for review in ran.reviews] == ["pass", "pass"]
+    assert list(ran.json["checks"].values()) == [True]
+
+
 def test_the_coder_works_with_file_shell_and_git_tools(quick):
     steps = [
         Say(calls=[("file_write", {"path": "calc.py", "content": ADD.replace("+", "-")})]),
