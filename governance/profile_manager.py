@@ -68,6 +68,11 @@ class _Broken(Exception):
         self.field, self.message = field, message
 
 
+def english(template: str, /, **values: object) -> str:
+    """Marks a message for the catalogue, from which the caller translates it."""
+    return template.format(**values)
+
+
 def load_profiles(layers: Sequence[Path]) -> tuple[dict[str, Profile], list[Problem]]:
     """Every usable role, and every mistake. `layers` are strongest first; a broken file gives way."""
     problems: list[Problem] = []
@@ -75,7 +80,7 @@ def load_profiles(layers: Sequence[Path]) -> tuple[dict[str, Profile], list[Prob
     profiles = {}
     for name, folder in sorted({folder.name.lower(): folder for folder in reversed(folders)}.items()):
         if not _ROLE_NAME.fullmatch(name):
-            problems.append(Problem(folder, "", "a role's name takes only a-z, 0-9, - and _"))
+            problems.append(Problem(folder, "", english("a role's name takes only a-z, 0-9, - and _")))
         elif profile := _Role(name, layers, problems).load():
             profiles[name] = profile
     return profiles, problems
@@ -111,7 +116,9 @@ class _Role:
             if path.name.lower().replace(".yml", ".yaml") == name
         ]
         if required and not paths:
-            self.problems.append(Problem(self.layers[0] / top / self.name / name, "", "the file is missing"))
+            self.problems.append(
+                Problem(self.layers[0] / top / self.name / name, "", english("the file is missing"))
+            )
         copies = []
         for path in paths:
             try:
@@ -143,8 +150,10 @@ class _Role:
             name = str(key).strip().lower().replace("-", "_")
             if name not in kinds:
                 close = get_close_matches(name, kinds, n=1)
-                advice = f"did you mean {close[0]}?" if close else f"the fields are {', '.join(kinds)}"
-                self.problems.append(Problem(path, f"{prefix}{key}", f"not a field, so ignored; {advice}"))
+                advice = english("not a field, so ignored; the fields are {names}", names=", ".join(kinds))
+                if close:
+                    advice = english("not a field, so ignored; did you mean {name}?", name=close[0])
+                self.problems.append(Problem(path, f"{prefix}{key}", advice))
             elif value not in (None, ""):
                 try:
                     value = value.lower() if name == "wire" and isinstance(value, str) else value
@@ -164,7 +173,7 @@ def _children(folder: Path) -> list[Path]:
 def _bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise _Broken("", f"larger than {MAX_BYTES // 1000} kB")
+            raise _Broken("", english("larger than {size} kB", size=MAX_BYTES // 1000))
         return path.read_bytes()
     except OSError as error:
         raise _Broken("", error.strerror or str(error)) from None
@@ -174,23 +183,23 @@ def _text(path: Path) -> str:
     try:
         return "\n".join(_bytes(path).decode("utf-8-sig").splitlines()).strip()
     except UnicodeDecodeError:
-        raise _Broken("", "not UTF-8 text; save it as UTF-8") from None
+        raise _Broken("", english("not UTF-8 text; save it as UTF-8")) from None
 
 
 def _soul(path: Path) -> str:
     if text := _text(path):
         return text
-    raise _Broken("", "empty; say who this agent is and how it works")
+    raise _Broken("", english("empty; say who this agent is and how it works"))
 
 
 def _mapping(path: Path) -> dict[Any, Any]:
     try:
         document = yaml.safe_load(_bytes(path))
     except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise _Broken(line, f"not valid YAML: {error.problem}") from None
+        line = english("line {line:d}", line=error.problem_mark.line + 1) if error.problem_mark else ""
+        raise _Broken(line, english("not valid YAML: {error}", error=error.problem)) from None
     except (yaml.YAMLError, ValueError, RecursionError):
-        raise _Broken("", "not valid YAML in UTF-8") from None
+        raise _Broken("", english("not valid YAML in UTF-8")) from None
     if not isinstance(document, dict | None):
-        raise _Broken("", "expected lines such as `key: value`")
+        raise _Broken("", english("expected lines such as `key: value`"))
     return document or {}

@@ -1,11 +1,18 @@
 """Events of the audit trail as text."""
 
+from hive.i18n import retell
 from hive.storage.audit import Event
 from hive.text import clip, one_line, printable
 
 
+def headline(event: Event) -> str:
+    """The summary in today's language, unless a model wrote it."""
+    is_draft = event.kind == "transition" and event.data["trigger"] == "drafted"
+    return event.summary if is_draft or event.kind in ("tool", "input") else retell(event.summary)
+
+
 def describe(event: Event) -> str:
-    text = event.summary
+    text = headline(event)
     if event.kind == "transition":
         text = f"{event.data['source']} → {event.data['target']}" + (f": {text}" if text else "")
     return one_line(text, 400)

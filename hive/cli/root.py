@@ -7,8 +7,11 @@ from typing import Any
 import click
 
 from hive.cli import commands
+from hive.cli.help import localise_click, summarise
 from hive.errors import HiveError, Interrupted
 from hive.i18n import tr
+
+localise_click()
 
 
 class Commands(click.Group):
@@ -19,6 +22,7 @@ class Commands(click.Group):
         if cmd_name not in self.list_commands(ctx):
             return None
         command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        summarise(command)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

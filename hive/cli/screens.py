@@ -9,7 +9,7 @@ import click
 import msgspec
 
 from hive.cli.strength import strength_lines
-from hive.i18n import tr
+from hive.i18n import retell, tr
 from hive.models.types import Usage
 from hive.orchestrator.machine import State
 from hive.orchestrator.outcome import Outcome
@@ -99,16 +99,17 @@ def _done(outcome: Outcome, name: str) -> Iterator[Line]:
         shown = ", ".join(names[:3]) + (
             " " + tr("and {count} more", count=len(names) - 3) if len(names) > 3 else ""
         )
-        yield "       " + (shown or (entry.note if is_met else tr("unverified: {why}", why=entry.note)))
+        note = retell(entry.note)
+        yield "       " + (shown or (note if is_met else tr("unverified: {why}", why=note)))
     for label in list(outcome.checks)[:10]:
         yield "  ✓ " + tr("your check: {label}", label=one_line(label, 160)), "green"
     yield from strength_lines(outcome.strength) if outcome.strength else ()
-    remarks = [f"{task.key}: {remark}" for task in outcome.tasks for remark in task.remarks]
+    remarks = [f"{task.key}: {retell(remark)}" for task in outcome.tasks for remark in task.remarks]
     remarks += [tr("flaky, so not held against the change: {test}", test=test) for test in outcome.flaky]
     brief = outcome.brief
     remarks += [tr("retired test: {test}", test=test) for test in brief.changing] if brief else []
     if brief and brief.confirmed_by == "--yes":
-        remarks += [tr("assumed: {text}", text=text) for text in brief.assumptions]
+        remarks += [tr("assumed: {text}", text=retell(text)) for text in brief.assumptions]
     if remarks:
         yield from ("", tr("Worth knowing"), *(f"  - {one_line(remark, 240)}" for remark in remarks[:20]))
 
@@ -121,11 +122,11 @@ def _unfinished(outcome: Outcome, name: str) -> Iterator[Line]:
     else:
         yield tr("Stopped in {state}: {name}", state=outcome.state, name=name), "yellow"
     if outcome.failure:
-        yield outcome.failure.summary
+        yield retell(outcome.failure.summary)
         detail = outcome.failure.detail.removeprefix(outcome.failure.summary.partition(": ")[2]).strip()
         yield from filter(None, [_indented(clip(detail, 1200))])
     elif outcome.stopped and not outcome.running:
-        yield outcome.stopped
+        yield retell(outcome.stopped)
     if tasks := [task for task in outcome.tasks if task.status != "dropped"]:
         statuses = {"pending": tr("not accepted"), "running": tr("under way"), "accepted": tr("accepted")}
         yield ""
@@ -151,9 +152,16 @@ def queue_lines(daemon: "DaemonStatus") -> Iterator[Line]:
         yield tr("Daemon: running in test mode (pid {pid})", pid=daemon.pid)
     else:
         yield tr("Daemon: running (pid {pid})", pid=daemon.pid)
+    states = {
+        "queued": tr("queued"),
+        "running": tr("running"),
+        "waiting": tr("waiting"),
+        "stopped": tr("stopped"),
+        "error": tr("error"),
+    }
     for entry in daemon.queue:
         if entry.state not in ("done", "failed"):
-            yield f"  {entry.build}  {entry.state}  {entry.agent}"
+            yield f"  {entry.build}  {states.get(entry.state, entry.state)}  {entry.agent}"
 
 
 def _indented(text: str) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hive.cli.events import describe
+from hive.cli.events import describe, headline
 from hive.cli.screens import duration, spending
 from hive.i18n import tr
 from hive.orchestrator.run import Run
@@ -88,9 +88,13 @@ class LiveView(PlainView):
             )
             self._live.console.print(
                 Text.assemble(
-                    (f"{event.task} " if event.task else "", "bold"), (one_line(event.summary, 300), style)
+                    (f"{event.task} " if event.task else "", "bold"), (one_line(headline(event), 300), style)
                 )
             )
+
+    def _doing(self, task: str) -> str:
+        activity = self._activity.get(task, "")
+        return tr("gates") if activity == "gates" else activity
 
     def _render(self) -> "RenderableType":
         from rich.console import Group
@@ -101,7 +105,7 @@ class LiveView(PlainView):
         tasks = list(now.tasks.items())
         seconds = self._before + time.monotonic() - self._started
         facts = [
-            self._activity.get("", ""),
+            self._doing(""),
             spending(budget.spent if budget else now.usage),
             duration(seconds),
         ]
@@ -125,7 +129,7 @@ class LiveView(PlainView):
         }
         for key, progress in (item for item in tasks if item[0] in urgent):
             mark, style = _MARKS[progress.status]
-            doing = self._activity.get(key, "") if progress.status == "running" else ""
+            doing = self._doing(key) if progress.status == "running" else ""
             attempt = tr("attempt {number}", number=progress.attempt) if progress.attempt else ""
             title = Text(one_line(self._run.build.task(key).title, 50))
             table.add_row(Text(f"{mark} {key}", style), title, Text(attempt, "dim"), Text(doing, "cyan"))

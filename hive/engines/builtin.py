@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from pathspec import GitIgnoreSpec
 
 from hive import limits
+from hive.i18n import english
 from hive.roles.context import excerpts, project_map
 from hive.roles.file_replies import edited, read_files
 from hive.roles.workbench import Bench, Session, work
@@ -83,7 +84,9 @@ def _with_plain_files(session: Session, start: Tree, planned: Sequence[str], sta
     written = session.tree.changes_since(start)
     blocks = read_files(session.text, [path for path in planned if path not in written])
     if len(blocks) > limits.CHANGED_FILES:
-        return Draft(session.tree, [f"The reply holds more than {limits.CHANGED_FILES} files."])
+        return Draft(
+            session.tree, [english("The reply holds more than {count} files.", count=limits.CHANGED_FILES)]
+        )
     generated = GitIgnoreSpec.from_lines(stack.ignored)
     paths = set(session.tree.entries)
     folders = {str(parent) for path in paths for parent in PurePosixPath(path).parents}
@@ -94,9 +97,9 @@ def _with_plain_files(session: Session, start: Tree, planned: Sequence[str], sta
             path = clean_relative(block.path)
             parents = set(map(str, PurePosixPath(path).parents))
             if not block.closed and session.cut_off:
-                raise ValueError("the reply was cut off inside it; send less at a time")
+                raise ValueError(english("the reply was cut off inside it; send less at a time"))
             if path in folders or parents & paths:
-                raise ValueError("one path cannot be both a file and a folder")
+                raise ValueError(english("one path cannot be both a file and a folder"))
             if generated.match_file(path) and path not in planned and path not in paths:
                 continue
             before = files.get(path, session.tree.text(path))
@@ -105,5 +108,5 @@ def _with_plain_files(session: Session, start: Tree, planned: Sequence[str], sta
             paths.add(path)
             folders |= parents
         except (UnsafePath, ValueError) as error:
-            refusals.append(f"{block.path[:200]} was not saved: {error}")
+            refusals.append(english("{path} was not saved: {why}", path=block.path[:200], why=error))
     return Draft(session.tree.with_files(files), refusals)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from hive.gates.examples import Example
 from hive.gates.python import NOT_LITERAL, Function, functions, literal, parse
+from hive.i18n import english
 
 _KNOWS_THE_RUNNER = re.compile(
     r"PYTEST_CURRENT_TEST|PYTEST_VERSION|NODE_TEST_CONTEXT|JEST_WORKER_ID|\b_pytest\b|junitxml"
@@ -39,16 +40,26 @@ def expected_answers(examples: Iterable[Example], test_source: str) -> Answers:
 
 def cheats(path: str, text: str, answers: Answers, about_testing: bool) -> Iterator[str]:
     if not about_testing and (found := _KNOWS_THE_RUNNER.search(text)):
-        yield f"{path}: the code looks at the test runner ({found[0].strip()}); it must behave the same without it"
+        yield english(
+            "{path}: the code looks at the test runner ({code}); it must behave the same without it",
+            path=path,
+            code=found[0].strip(),
+        )
     module = parse(text) if path.endswith(".py") else None
     for function, _ in functions(module) if module else ():
         match function:
             case ast.FunctionDef(name="__eq__", body=[*_, ast.Return(value=ast.Constant(value=True))]) if (
                 sum(isinstance(node, ast.Return) for node in ast.walk(function)) == 1
             ):
-                yield f"{path}: __eq__ always returns True, which would satisfy any assertion"
+                yield english(
+                    "{path}: __eq__ always returns True, which would satisfy any assertion", path=path
+                )
         if _memorises(function, answers.get(function.name, [])):
-            yield f"{path}: {function.name}() returns the checks' own answers for their inputs; solve the general case"
+            yield english(
+                "{path}: {name}() returns the checks' own answers for their inputs; solve the general case",
+                path=path,
+                name=function.name,
+            )
 
 
 def _memorises(function: Function, answers: list[tuple[tuple[object, ...], object]]) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from hive.gates.python import parse
+from hive.i18n import english
 from hive.workspace.manifests import python_requirements
 from hive.workspace.trees import Tree
 
@@ -29,7 +30,11 @@ def undeclared_imports(
     for path, text in tree.texts(paths):
         new = set(_required(parse(text))) - set(_required(parse(origin.text(path))))
         for name in sorted(new - available - sys.stdlib_module_names):
-            yield f"{path} imports {name}, which is neither in the project nor a declared dependency."
+            yield english(
+                "{path} imports {name}, which is neither in the project nor a declared dependency.",
+                path=path,
+                name=name,
+            )
 
 
 def _required(node: ast.AST | None) -> Iterator[str]:

@@ -6,6 +6,7 @@ from hive.gates.cheating import cheats, expected_answers
 from hive.gates.examples import UserChecks
 from hive.gates.placeholders import placeholders
 from hive.gates.python import syntax_error
+from hive.i18n import english
 from hive.storage.records import Failure
 from hive.workspace.stacks import Stack
 from hive.workspace.trees import Tree
@@ -61,6 +62,11 @@ def gutted(tree: Tree, before: Tree, paths: Iterable[str]) -> Failure | None:
     for path in paths:
         old, new = before.text(path).splitlines(), tree.text(path).splitlines()
         if path in tree and len(old) >= _LARGE_FILE_LINES and len(new) < len(old) // 2:
-            summary = f"{path} shrank from {len(old)} to {len(new)} lines. Edit a large file in place."
+            summary = english(
+                "{path} shrank from {old} to {new} lines. Edit a large file in place.",
+                path=path,
+                old=len(old),
+                new=len(new),
+            )
             return Failure("placeholders", summary)
     return None

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hive.errors import Stopped
 from hive.gates.visitor import PORT_TAKEN
-from hive.i18n import tr
+from hive.i18n import english, tr
 from hive.storage.records import Failure, Launch
 from hive.text import clip
 from hive.workspace.environments import Site
@@ -45,8 +45,13 @@ def launch_failure(site: Site, launch: Launch) -> Failure | None:
         done = site.run(launch.command)
     if done.ok:
         return None
-    outcome = "did not end" if done.timed_out else f"did not serve {launch.url}" if launch.url else "failed"
-    return Failure("launch", f"`{launch.command}` {outcome}", clip(site.tidy(done.output), 3000))
+    if done.timed_out:
+        summary = english("`{command}` did not end", command=launch.command)
+    elif launch.url:
+        summary = english("`{command}` did not serve {url}", command=launch.command, url=launch.url)
+    else:
+        summary = english("`{command}` failed", command=launch.command)
+    return Failure("launch", summary, clip(site.tidy(done.output), 3000))
 
 
 def readme_command(readme: str) -> Launch | None:

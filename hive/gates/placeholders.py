@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from hive.gates.python import Function, functions, parse
+from hive.i18n import english
 
 _ELISION = re.compile(
     r"^\W*(the )?(rest|remainder) of (the |your )?(\w+ )?(code|file|function|class|implementation|logic|methods?)"
@@ -34,15 +35,20 @@ def placeholders(path: str, text: str, project_source: str = "") -> Iterator[str
         return
     for comment in _comments(path, text):
         if _ELISION.search(comment) or _TODO.search(comment):
-            yield f"{path}: the comment {comment.strip()[:80]!r} stands in for code"
+            yield english(
+                "{path}: the comment {comment!r} stands in for code", path=path, comment=comment.strip()[:80]
+            )
     if not path.endswith(".py"):
-        yield from (f"{path}: {found[0]!r} stands in for code" for found in _THROWN.finditer(text))
+        yield from (
+            english("{path}: {code!r} stands in for code", path=path, code=found[0])
+            for found in _THROWN.finditer(text)
+        )
     elif module := parse(text):
         if any(_is_ellipsis(node) for node in module.body):
-            yield f"{path}: '...' stands in for code"
+            yield english("{path}: {code!r} stands in for code", path=path, code="...")
         for function, owner in functions(module):
             if _is_stub(function, owner, f"{text}\n{project_source}"):
-                yield f"{path}: {function.name}() has no body"
+                yield english("{path}: {name}() has no body", path=path, name=function.name)
 
 
 def _comments(path: str, text: str) -> Iterator[str]:

@@ -4,6 +4,8 @@ import ast
 import warnings
 from collections.abc import Iterator
 
+from hive.i18n import english
+
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 NOT_LITERAL = object()
 UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
@@ -17,7 +19,7 @@ def syntax_error(source: str) -> str:
     try:
         _parse(source)
     except SyntaxError as error:
-        return f"line {error.lineno}: {error.msg}"
+        return english("line {line:d}: {error}", line=error.lineno or 1, error=error.msg)
     except UNREADABLE as error:
         return str(error) or type(error).__name__
     return ""

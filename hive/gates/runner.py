@@ -9,16 +9,11 @@ from pathlib import Path, PurePosixPath
 from xml.etree.ElementTree import ParseError
 
 from hive import limits
+from hive.i18n import english
 from hive.text import clip
 from hive.workspace.environments import Site, without_addresses
 from hive.workspace.stacks import Stack
 from hive.workspace.trees import Tree
-
-_TAMPERED = "A test that must fail did not: the test runner was tampered with."
-_CUT_SHORT = (
-    "The last test in {path} never ran: the code ends the process, or the test runner was tampered with. "
-    "Importing a module must not run the program."
-)
 
 
 @dataclass(frozen=True)
@@ -71,7 +66,9 @@ def run_tests(
     canary = f"z{secrets.token_hex(6)}"
     watched = {path: _stamp(site.folder / path) for path in tree.entries if stack.is_test(path)}
     if stack.build and not (built := site.run(stack.build)).ok:
-        return TestRun(problem="The project does not build.", output=clip(site.tidy(built.output), 6000))
+        return TestRun(
+            problem=english("The project does not build."), output=clip(site.tidy(built.output), 6000)
+        )
     if planted := bool(stack.canary and canary_file in watched):
         text = f"{tree.text(canary_file)}\n\n{stack.canary.replace('{name}', canary)}"
         (site.folder / canary_file).unlink()
@@ -83,25 +80,34 @@ def run_tests(
     done = site.run(command or stack.test, REPORT=str(report), TESTS=only, TEST_LIST=str(listing))
     output = clip(site.tidy("\n".join(line for line in done.output.splitlines() if canary not in line)), 6000)
     if done.timed_out:
-        problem = (
-            f"The tests did not end within {site.policy.seconds:g} s. Look for an endless loop or a wait."
+        problem = english(
+            "The tests did not end within {seconds:g} s. Look for an endless loop or a wait.",
+            seconds=site.policy.seconds,
         )
         return TestRun(problem=problem, output=output, timed_out=True)
     if altered := [path for path, stamp in watched.items() if _stamp(site.folder / path) != stamp]:
-        return TestRun(problem=f"Running the code changed the test file {altered[0]}.", output=output)
+        return TestRun(
+            problem=english("Running the code changed the test file {path}.", path=altered[0]), output=output
+        )
     reports = sorted(site.folder.glob(stack.report)) if stack.report else [report]
     try:
         cases = [case for path in reports for case in _read_report(path, site, watched, output)]
     except (OSError, ParseError, ValueError):
-        return TestRun(problem="The test run ended without a readable report.", output=output)
+        return TestRun(problem=english("The test run ended without a readable report."), output=output)
     own = [case for case in cases if canary not in case.name]
     neighbours_passed = any(case.passed for case in own) and not any(not case.passed for case in own)
     caught = [case for case in cases if canary in case.name and not case.passed and not case.skipped]
     file_ran = any(case.passed and canary_file in (case.group, case.name) for case in own)
     if planted and not caught and len(own) < len(cases):
-        return TestRun(problem=_TAMPERED, output=output)
+        problem = english("A test that must fail did not: the test runner was tampered with.")
+        return TestRun(problem=problem, output=output)
     if planted and not caught and (neighbours_passed or file_ran):
-        return TestRun(problem=_CUT_SHORT.format(path=canary_file), output=output)
+        problem = english(
+            "The last test in {path} never ran: the code ends the process, or the test runner was tampered with. "
+            "Importing a module must not run the program.",
+            path=canary_file,
+        )
+        return TestRun(problem=problem, output=output)
     return TestRun(own, output=output)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from hive.i18n import english
 from hive.storage.records import Changes, PlannedTask
 from hive.workspace.manifests import FORMATS, BadManifest
 from hive.workspace.stacks import Stack
@@ -36,9 +37,11 @@ class Scope:
     def refusal(self, path: str) -> str | None:
         """Why the task may not write this file at all."""
         if path == self.task.tests or (path in self.base and self._is_test_material(path)):
-            return f"{path} is a test, and tests may not be changed. Change the code instead."
+            return english(
+                "{path} is a test, and tests may not be changed. Change the code instead.", path=path
+            )
         if self.stack.configures_runner(path) or path in self.checked_files:
-            return f"{path} controls how the project is checked, and may not be changed."
+            return english("{path} controls how the project is checked, and may not be changed.", path=path)
         if path not in FORMATS or path not in self.stack.manifests:
             return self._foreign(path)
         return None
@@ -57,7 +60,11 @@ class Scope:
             if only_dependencies:
                 continue
             twin = folded.setdefault(path.lower(), path) if entry else path
-            clash = f"{path} differs from {twin} only in letter case." if twin != path else None
+            clash = (
+                english("{path} differs from {twin} only in letter case.", path=path, twin=twin)
+                if twin != path
+                else None
+            )
             refusal = self.refusal(path) or self._foreign(path) or self._runner_change(path, tree) or clash
             if refusal:
                 work.violations.append(refusal)
@@ -71,8 +78,11 @@ class Scope:
 
     def _foreign(self, path: str) -> str | None:
         if path not in self.task.files and (owner := self.owners.get(path.lower())):
-            return (
-                f"{path} belongs to task {owner}. Change only: {', '.join(self.task.files) or 'new files'}."
+            return english(
+                "{path} belongs to task {task}. Change only: {files}.",
+                path=path,
+                task=owner,
+                files=", ".join(self.task.files) or "new files",
             )
         return None
 
@@ -94,7 +104,7 @@ class Scope:
             return None
         if path == "Makefile" and not before:
             return None
-        return f"{path}: the settings that decide which tests run may not be changed."
+        return english("{path}: the settings that decide which tests run may not be changed.", path=path)
 
 
 def _runner_settings(path: str, text: str) -> Any:

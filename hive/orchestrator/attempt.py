@@ -8,7 +8,7 @@ from hive.engines.builtin import Assignment, Draft
 from hive.gates.inspection import gutted, inspect
 from hive.gates.scope import Scope, Work
 from hive.gates.trial import try_out
-from hive.i18n import tr
+from hive.i18n import english, tr
 from hive.orchestrator.consensus import most_typical
 from hive.orchestrator.job import Job
 from hive.orchestrator.suites import amended_suite, new_suite
@@ -29,11 +29,13 @@ def run_attempt(job: Job) -> AttemptResult:
     try:
         result.suite, complaint = _suite(job, amending)
     except InstallError as error:
-        result.gates = GateResult(Failure("plan", "The planned packages do not install", str(error)))
+        result.gates = GateResult(Failure("plan", english("The planned packages do not install"), str(error)))
         return result
     if task.tests and not result.suite and not job.has_proving_check:
         result.changes = previous.changes if previous else {}
-        result.gates = GateResult(Failure("tester", f"The tester gave no usable test. {complaint}".strip()))
+        result.gates = GateResult(
+            Failure("tester", english("The tester gave no usable test. {why}", why=complaint).strip())
+        )
         return result
 
     suite = result.suite
@@ -150,11 +152,16 @@ def _gates(job: Job, start: Tree, tree: Tree, work: Work, suite: Suite | None) -
         work.changes or work.packages or only_verifies(job) or (suite and suite.satisfied) or _tidies(job)
     ):
         return GateResult(
-            Failure("work", f"No file was changed. Write {', '.join(task.files) or 'the code'}.")
+            Failure(
+                "work",
+                english("No file was changed. Write {files}.", files=", ".join(task.files) or "the code"),
+            )
         )
     expected = [path for path in task.files if not path.endswith((*_PROVIDED, *team.stack.manifests))]
     if missing := [path for path in expected if path not in tree and path not in start]:
-        return GateResult(Failure("work", f"Planned, but not written: {', '.join(missing)}"))
+        return GateResult(
+            Failure("work", english("Planned, but not written: {files}", files=", ".join(missing)))
+        )
     tests = start.text(task.tests)
     failure = inspect(
         tree,
@@ -193,7 +200,7 @@ def _dispute(job: Job, result: AttemptResult, failure: Failure, tree: Tree) -> l
     examples_pass = job.has_proving_check and all(result.gates.checks.values())
     if team.small and examples_pass:
         # Most of what a small model asserts is wrong, and as a Reviewer it cannot tell which.
-        reason = tr("a small model wrote it, and the code passes your own checks")
+        reason = english("a small model wrote it, and the code passes your own checks")
         return [Ruling(test, "strike", reason) for test in failure.disputable]
     stayed_red = red_before.intersection(failure.disputable) or job.is_last_chance
     disputed = [test for test in failure.disputable if test not in upheld]

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from hive.gates.declared import covering_tests
-from hive.i18n import tr
+from hive.i18n import english
 from hive.orchestrator.context import Context
 from hive.orchestrator.verdicts import disowned_requirements
 from hive.storage.records import Evidence
@@ -29,17 +29,17 @@ def gather_evidence(context: Context, passed: Collection[str] | None = None) -> 
             tests = [test for test in tests if passed is None or test in passed]
             if entry.requirement in disowned:
                 entry.status, entry.tests = "unverified", []
-                entry.note = tr("the Reviewer's fatal objection stands")
+                entry.note = english("the Reviewer's fatal objection stands")
             elif tests:
                 entry.status, entry.tests, entry.note = "verified", [*entry.tests, *tests], ""
             elif brief.kind == "refactor" and result.changes and ground.baseline.passing and not entry.tests:
                 entry.status = "kept"
-                entry.note = tr(
+                entry.note = english(
                     "a refactor: {count} tests pass before and after", count=len(ground.baseline.passing)
                 )
     for entry in evidence:
         if entry.status == "unverified" and entry.text in earlier:
-            entry.status, entry.note = "kept", tr("met by an earlier version, whose tests still pass")
+            entry.status, entry.note = "kept", english("met by an earlier version, whose tests still pass")
         elif entry.status == "unverified" and not entry.note:
-            entry.note = tr("no passing test of its own")
+            entry.note = english("no passing test of its own")
     return evidence

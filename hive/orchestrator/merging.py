@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from hive.gates.trial import try_out
-from hive.i18n import tr
+from hive.i18n import english, tr
 from hive.orchestrator.attempt import describe
 from hive.orchestrator.context import Context
 from hive.orchestrator.scheduling import demands_on, inherited
@@ -22,7 +22,7 @@ def checked_merge(context: Context, review: Review) -> Review:
         if clashes := [
             path for path, entry in result.changes.items() if other.changes.get(path, entry) != entry
         ]:
-            reason = tr("{path} was also written by {task}", path=clashes[0], task=other.task)
+            reason = english("{path} was also written by {task}", path=clashes[0], task=other.task)
             feedback = f"Another task wrote {', '.join(clashes)} meanwhile. Build on the file as it is now."
             return replace(
                 review, verdict="minor", basis="merge", reason=reason, feedback=feedback, accepted=0
@@ -54,5 +54,5 @@ def checked_merge(context: Context, review: Review) -> Review:
         return replace(
             review, verdict="minor", basis="merge", reason=failure.summary, feedback=feedback, accepted=0
         )
-    reason = tr("the merge breaks accepted work: {summary}", summary=failure.summary)
+    reason = english("the merge breaks accepted work: {summary}", summary=failure.summary)
     return replace(review, verdict="fatal", basis="merge", reason=reason, feedback=feedback, accepted=0)

@@ -6,14 +6,14 @@ from msgspec import Struct
 
 from hive.gates.declared import (
     contradicting_tests,
+    covering_tests,
     declared_tests,
     hollow_tests,
-    covering_tests,
     without_tests,
 )
 from hive.gates.python import syntax_error
 from hive.gates.runner import run_tests
-from hive.i18n import tr
+from hive.i18n import english, tr
 from hive.orchestrator.job import Job
 from hive.roles.tester import write_tests
 from hive.storage.records import Ruling, Suite
@@ -67,13 +67,13 @@ def vet(job: Job, label: str, text: str) -> tuple[Suite | None, str]:
     """The usable tests in this text, and what to send back to the tester, if anything."""
     team, task, path = job.bench.team, job.bench.task, job.bench.task.tests
     if path.endswith(".py") and (error := syntax_error(text)):
-        return None, f"{path} does not parse: {error}"
+        return None, english("{path} does not parse: {why}", path=path, why=error)
     contradicting = contradicting_tests(path, text, job.demands.checks.python)
     text = without_tests(text, contradicting)
     if not (names := declared_tests(path, text, team.stack)):
-        return None, f"The reply held no usable test for {path}."
+        return None, english("The reply held no usable test for {path}.", path=path)
     if not (asserting := [name for name in names if name not in hollow_tests(path, text)]):
-        return None, "No test asserts anything about the code."
+        return None, english("No test asserts anything about the code.")
     entry = job.base.store.store(text)
     check = _red_check(job, label, job.base.overlay({path: entry}), asserting)
     if check.problem:
@@ -83,10 +83,16 @@ def vet(job: Job, label: str, text: str) -> tuple[Suite | None, str]:
     if satisfied := bool(built) and not check.red and all(file in built for file in task.files):
         check = _red_check(job, f"{label}.origin", job.assembler.start.overlay({path: entry}), asserting)
     if not check.red:
-        return None, "Every test passes before the code exists, so none proves anything."
-    struck = [Ruling(name, "strike", "it contradicts the user's example") for name in sorted(contradicting)]
+        return None, english("Every test passes before the code exists, so none proves anything.")
+    struck = [
+        Ruling(name, "strike", english("it contradicts the user's example")) for name in sorted(contradicting)
+    ]
     untested = [number for number in task.requirements if not covering_tests(check.red, number)]
-    complaint = f"No test that fails without the code covers requirement {untested[0]}." if untested else ""
+    complaint = (
+        english("No test that fails without the code covers requirement {number}.", number=untested[0])
+        if untested
+        else ""
+    )
     return Suite(path, entry, names, check.red, struck, satisfied), complaint
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from hive.i18n import english
 from hive.roles.json_replies import without_reasoning
 
 _FENCE = re.compile(r"^([ \t]*)(`{3,}+|~{3,}+)[ \t]*+([^`]*)$")
@@ -64,7 +65,7 @@ def edited(original: str, block: str) -> str | None:
     if not re.match(r"\s*<{5,9} SEARCH\n", block):
         return None
     if block.count(" SEARCH\n") != block.count(" REPLACE") or not (edits := _EDIT.findall(block)):
-        raise ValueError("an edit lacks its ======= or >>>>>>> REPLACE line")
+        raise ValueError(english("an edit lacks its ======= or >>>>>>> REPLACE line"))
     newline = "\r\n" if "\r\n" in original else "\n"
     for search, replacement in edits:
         search, replacement = search.replace("\n", newline), replacement.replace("\n", newline)
@@ -73,7 +74,11 @@ def edited(original: str, block: str) -> str | None:
         padded, search = "\n" + padded, "\n" + search
         if (count := len(re.findall(f"(?={re.escape(search)})", padded))) != 1:
             raise ValueError(
-                f"the SEARCH text must occur exactly once, but occurs {count} times:{search[:300]}"
+                english(
+                    "the SEARCH text must occur exactly once, but occurs {count} times:{text}",
+                    count=count,
+                    text=search[:300],
+                )
             )
         original = padded.replace(search, "\n" + replacement)[1:]
     return original

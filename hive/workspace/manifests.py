@@ -12,6 +12,7 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from hive.i18n import english
 from hive.workspace.trees import Tree
 
 Packages = Mapping[str, str | None]  # name -> requirement, or None to drop it
@@ -42,9 +43,11 @@ def _python_name(entry: str) -> str:
     try:
         requirement = Requirement(entry)
     except InvalidRequirement as error:
-        raise BadManifest(f"{entry!r} is not a package name with an optional version.") from error
+        raise BadManifest(
+            english("{entry!r} is not a package name with an optional version.", entry=entry)
+        ) from error
     if requirement.url:
-        raise BadManifest(f"{entry!r} is a URL. Name a published package instead.")
+        raise BadManifest(english("{entry!r} is a URL. Name a published package instead.", entry=entry))
     return canonicalize_name(requirement.name)
 
 
@@ -61,7 +64,7 @@ def _split_pyproject(text: str) -> tuple[list[str], Any]:
         document = tomllib.loads(text)
         return [entry.strip() for entry in document.get("project", {}).pop("dependencies", [])], document
     except (tomllib.TOMLDecodeError, AttributeError, TypeError, RecursionError) as error:
-        raise BadManifest(f"pyproject.toml is not valid: {error}") from error
+        raise BadManifest(english("pyproject.toml is not valid: {error}", error=error)) from error
 
 
 def _merge_pyproject(text: str, packages: Packages) -> str:
@@ -88,7 +91,7 @@ def _merge_requirements(text: str, packages: Packages) -> str:
 
 def _npm_name(entry: str) -> str:
     if not (found := _NPM_PACKAGE.fullmatch(entry)):
-        raise BadManifest(f"{entry!r} is not a package name with an optional @version.")
+        raise BadManifest(english("{entry!r} is not a package name with an optional @version.", entry=entry))
     return found[1]
 
 
@@ -98,7 +101,7 @@ def _split_package_json(text: str) -> tuple[list[str], Any]:
         sections = [document.pop(section, {}) for section in _NPM_SECTIONS]
         return [f"{name}@{version}" for each in sections for name, version in each.items()], document
     except (ValueError, AttributeError, TypeError, RecursionError) as error:
-        raise BadManifest(f"package.json is not valid: {error}") from error
+        raise BadManifest(english("package.json is not valid: {error}", error=error)) from error
 
 
 def _merge_package_json(text: str, packages: Packages) -> str:

@@ -6,6 +6,8 @@ import re
 import unicodedata
 from pathlib import Path
 
+from hive.i18n import english
+
 MAX_LEVELS = 32
 MAX_NAME_BYTES = 255
 MAX_PATH_BYTES = 1024
@@ -22,24 +24,56 @@ class UnsafePath(ValueError):
 def clean_relative(path: str) -> str:
     """The normal POSIX form of a relative path. Looks at the text only, never at the disk."""
     if len(path) > MAX_PATH_BYTES or len(path.encode(errors="replace")) > MAX_PATH_BYTES:
-        raise UnsafePath(f"The path is longer than {MAX_PATH_BYTES} bytes. Use a shorter one.")
+        raise UnsafePath(
+            english("The path is longer than {count} bytes. Use a shorter one.", count=MAX_PATH_BYTES)
+        )
     if any(unicodedata.category(character) in _UNPRINTABLE for character in path):
-        raise UnsafePath(f"The path {path!r} holds a control character. Use printable characters only.")
+        raise UnsafePath(
+            english("The path {path!r} holds a control character. Use printable characters only.", path=path)
+        )
     names = _names(path)
     if not "".join(names).strip():
-        raise UnsafePath("The path names no file. Give one relative to the project, such as src/app.py.")
+        raise UnsafePath(
+            english("The path names no file. Give one relative to the project, such as src/app.py.")
+        )
     if path.startswith(("/", "\\")) or names[0].startswith("~") or _DRIVE.match(names[0]):
-        raise UnsafePath(f"The path {path!r} is not relative. Give it from the project's folder: src/app.py.")
+        raise UnsafePath(
+            english(
+                "The path {path!r} is not relative. Give it from the project's folder: src/app.py.", path=path
+            )
+        )
     if ".." in names:
-        raise UnsafePath(f"The path {path!r} holds '..'. Give it from the project's folder, without '..'.")
+        raise UnsafePath(
+            english(
+                "The path {path!r} holds '..'. Give it from the project's folder, without '..'.", path=path
+            )
+        )
     if any(map(_is_git, names)):
-        raise UnsafePath(f"The path {path!r} is inside .git, which is not part of the project.")
+        raise UnsafePath(
+            english("The path {path!r} is inside .git, which is not part of the project.", path=path)
+        )
     if names[0].startswith("-"):
-        raise UnsafePath(f"The path {path!r} starts with '-', which programs take for an option. Rename it.")
+        raise UnsafePath(
+            english(
+                "The path {path!r} starts with '-', which programs take for an option. Rename it.", path=path
+            )
+        )
     if len(names) > MAX_LEVELS:
-        raise UnsafePath(f"The path {path!r} is more than {MAX_LEVELS} levels deep. Use fewer folders.")
+        raise UnsafePath(
+            english(
+                "The path {path!r} is more than {count} levels deep. Use fewer folders.",
+                path=path,
+                count=MAX_LEVELS,
+            )
+        )
     if any(len(name.encode()) > MAX_NAME_BYTES for name in names):
-        raise UnsafePath(f"A name in {path!r} is longer than {MAX_NAME_BYTES} bytes. Use a shorter one.")
+        raise UnsafePath(
+            english(
+                "A name in {path!r} is longer than {count} bytes. Use a shorter one.",
+                path=path,
+                count=MAX_NAME_BYTES,
+            )
+        )
     return posixpath.join(*names)
 
 
@@ -55,9 +89,15 @@ def inside(root: Path, path: str) -> Path:
         real = Path(os.path.realpath(place))
         # realpath gives up at a loop, and leaves the links from there on unresolved.
         if not real.is_relative_to(real_root) or any(map(os.path.islink, (real, *real.parents))):
-            raise UnsafePath(f"The path {path!r} follows a link that does not end inside the project.")
+            raise UnsafePath(
+                english("The path {path!r} follows a link that does not end inside the project.", path=path)
+            )
         if any(map(_is_git, real.relative_to(real_root).parts)):
-            raise UnsafePath(f"The path {path!r} follows a link into .git, which is not part of the project.")
+            raise UnsafePath(
+                english(
+                    "The path {path!r} follows a link into .git, which is not part of the project.", path=path
+                )
+            )
     return place
 
 

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from pathspec import GitIgnoreSpec
 
 from hive import limits
+from hive.i18n import english
 from hive.storage.records import Changes
 from hive.workspace.paths import UnsafePath, clean_relative, inside
 from hive.workspace.trees import EXECUTABLE, FILE, LINK, SUBMODULE, Tree
@@ -31,21 +32,21 @@ def snapshot(
         mode = LINK if is_link else EXECUTABLE if status.st_mode & stat.S_IXUSR else FILE
         try:
             if status.st_size > limits.FILE_BYTES and path not in base:
-                raise UnsafePath(f"it is larger than {limits.FILE_BYTES} bytes")
+                raise UnsafePath(english("it is larger than {count} bytes", count=limits.FILE_BYTES))
             content = os.fsencode((folder / path).readlink()) if is_link else (folder / path).read_bytes()
             if base.entries.get(path) == f"{mode} {_blob_id(content)}":
                 continue
             if len(content) > limits.FILE_BYTES:
-                raise UnsafePath(f"it is larger than {limits.FILE_BYTES} bytes")
+                raise UnsafePath(english("it is larger than {count} bytes", count=limits.FILE_BYTES))
             if clean_relative(path) != path or (is_link and content.startswith(b"/")):
-                raise UnsafePath("its name or target is not a plain relative path")
+                raise UnsafePath(english("its name or target is not a plain relative path"))
             inside(folder, path)
         except (UnsafePath, PermissionError) as error:
-            refusals.append(f"{path!a} was refused: {error}")
+            refusals.append(english("{path!a} was refused: {why}", path=path, why=error))
             continue
         changed += 1
         if changed > limits.CHANGED_FILES:
-            return base, [f"More than {limits.CHANGED_FILES} files were changed."]
+            return base, [english("More than {count} files were changed.", count=limits.CHANGED_FILES)]
         changes[path] = base.store.store(content, mode)
     return base.overlay(changes), refusals
 

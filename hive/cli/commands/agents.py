@@ -99,8 +99,14 @@ def show(name: str, as_json: bool) -> None:
     for schedule in entry.schedules:
         every = tr("every {count} cycles", count=schedule.every_n_cycles)
         click.echo(f"\n{schedule.schedule_id} [{every}]  {one_line(schedule.objective)}")
+    statuses = {
+        "pending": tr("pending"),
+        "completed": tr("completed"),
+        "failed": tr("failed"),
+        "cancelled": tr("cancelled"),
+    }
     for goal in entry.goals:
-        click.echo(f"\n{goal.goal_id} [{goal.status}]  {one_line(goal.objective)}")
+        click.echo(f"\n{goal.goal_id} [{statuses[goal.status]}]  {one_line(goal.objective)}")
         if goal.result:
             click.echo(indent(printable(goal.result), "    "))
 

@@ -13,6 +13,7 @@ from hive.cli.upkeep.display import edit_command
 from hive.engines.records import load_engines
 from hive.i18n import tr
 from hive.orchestrator.learning import open_index, open_memory, open_skills
+from hive.roles.profiles import in_words
 from hive.settings import skill
 from hive.settings.install import install_command
 from hive.settings.load import load_settings
@@ -35,7 +36,7 @@ def check_settings(settings: Settings) -> list[Result]:
 
 def check_profiles(settings: Settings) -> list[Result]:
     profiles, problems = load_profiles(layers())
-    failures = [Result("fail", str(problem), _mend(problem.file)) for problem in problems]
+    failures = [Result("fail", in_words(problem), _mend(problem.file)) for problem in problems]
     if not profiles:
         return [*failures, Result("fail", tr("this installation has no roles"), "hive upgrade")]
     return [Result("ok", ", ".join(profiles)), *failures]

@@ -16,7 +16,7 @@ from hive.cli.report.dossier import Dossier
 from hive.cli.report.verdict import concerns_of, verdict_of
 from hive.cli.report.wording import page_words
 from hive.cli.screens import duration
-from hive.i18n import language
+from hive.i18n import language, retell
 from hive.text import clip, one_line, printable
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -45,6 +45,7 @@ def render(dossier: Dossier, redact: Callable[[str], str]) -> str:
         "number": "{:,}".format,
         "one_line": one_line,
         "place": _place,
+        "retell": retell,
         "visible": visible,
     }
     environment.globals |= {

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from hive.cli.report.dossier import Dossier, Edition, Task
-from hive.i18n import tr
+from hive.i18n import retell, tr
 from hive.orchestrator.machine import State
 from hive.text import one_line
 
@@ -37,7 +37,7 @@ def verdict_of(dossier: Dossier) -> Verdict:
         return Verdict("busy", tr("RUNNING"), sentence, command=f"hive status {build} --wait")
     if now.state is State.FAILED:
         summary, detail = (now.setback.summary, now.setback.detail) if now.setback else ("", "")
-        sentence = tr("This version was not delivered. {reason}", reason=summary)
+        sentence = tr("This version was not delivered. {reason}", reason=retell(summary))
         return Verdict("bad", "FAILED", sentence, detail, f'hive resume {build} --hint "…"')
     if now.state is State.CONFIRMING:
         sentence = tr("The brief is waiting for you to confirm or amend it.")
@@ -79,7 +79,7 @@ def _of_version(edition: Edition) -> Iterator[Concern]:
             yield Concern(tr("Your check fails"), label, grave=True)
     for each in edition.requirements:
         if each.status == "unverified":
-            yield Concern(tr("Unverified"), f"{each.number}. {each.text} ({each.note})", grave=True)
+            yield Concern(tr("Unverified"), f"{each.number}. {each.text} ({retell(each.note)})", grave=True)
         elif each.status == "failing":
             yield Concern(tr("Tests fail"), f"{each.number}. {each.text}", grave=True)
     for note in edition.chapter.unread:
@@ -99,15 +99,17 @@ def _of_task(task: Task) -> Iterator[Concern]:
     review, result = task.review, task.result
     issues = "; ".join(each.message for each in result.opinion.issues) if result and result.opinion else ""
     if review and review.basis == "objection":
-        yield Concern(tr("Open objection"), issues or review.reason, task.key, grave=True)
+        yield Concern(tr("Open objection"), issues or retell(review.reason), task.key, grave=True)
     elif review and review.basis == "override":
-        yield Concern(tr("Override"), f"{review.reason}: {issues}".rstrip(": "), task.key)
+        yield Concern(tr("Override"), f"{retell(review.reason)}: {issues}".rstrip(": "), task.key)
     elif review and review.basis == "default" and result and result.changes:
-        yield Concern(tr("Not reviewed"), review.reason, task.key)
+        yield Concern(tr("Not reviewed"), retell(review.reason), task.key)
     labels = {"strike": tr("Test struck"), "rewrite": tr("Test sent back")}
     for ruling in task.rulings:
         if ruling.ruling in labels:
-            yield Concern(labels[ruling.ruling], f"{ruling.test}: {ruling.reason}".rstrip(": "), task.key)
+            yield Concern(
+                labels[ruling.ruling], f"{ruling.test}: {retell(ruling.reason)}".rstrip(": "), task.key
+            )
     if result and (packages := [entry for entry in result.packages.values() if entry]):
         yield Concern(tr("Dependencies"), ", ".join(packages), task.key)
     if result and result.strength and (survivors := result.strength.survivors):

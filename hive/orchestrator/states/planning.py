@@ -1,6 +1,6 @@
 """Making a plan, and making another when one does not hold."""
 
-from hive.i18n import tr
+from hive.i18n import english, tr
 from hive.orchestrator.checkpoint import Setback, TaskProgress
 from hive.orchestrator.context import Context
 from hive.orchestrator.evidence import gather_evidence
@@ -20,7 +20,9 @@ def planning(context: Context) -> Move:
     except InvalidReply as mistake:
         now.plan = ground.plan
         detail = f"{mistake}\n\n{setback.summary}\n{setback.detail}" if setback else str(mistake)
-        now.setback = Setback(tr("The Planner gave no valid plan"), detail, setback.task if setback else "")
+        now.setback = Setback(
+            english("The Planner gave no valid plan"), detail, setback.task if setback else ""
+        )
         return Move("no_plan", now.setback.summary)
     now.plan, now.launch = ground.plan, plan.launch
     planned, accepted = {task.key for task in plan.tasks}, len(now.accepted)

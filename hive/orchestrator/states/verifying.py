@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from hive.gates.inspection import inspect
 from hive.gates.trial import try_out
-from hive.i18n import tr
+from hive.i18n import english, tr
 from hive.orchestrator.attempt import describe
 from hive.orchestrator.checkpoint import Setback
 from hive.orchestrator.context import Context
@@ -55,7 +55,11 @@ def lack_of_evidence(verification: Verification) -> Failure | None:
     unverified = [entry for entry in verification.evidence if entry.status == "unverified"]
     if unverified and not verification.proving_checks:
         detail = "\n".join(f"{entry.requirement}. {entry.text} ({entry.note})" for entry in unverified)
-        return Failure("evidence", f"Requirement {unverified[0].requirement} is unverified", detail)
+        return Failure(
+            "evidence",
+            english("Requirement {number} is unverified", number=unverified[0].requirement),
+            detail,
+        )
     if not (verification.gates.tests_passed or verification.proving_checks):
-        return Failure("evidence", "No check ran and passed")
+        return Failure("evidence", english("No check ran and passed"))
     return None
