@@ -18,7 +18,6 @@ from hive.storage.records import Failure, GateResult, Launch
 from hive.workspace.environments import InstallError, Lab, Site
 from hive.workspace.trees import Tree
 
-
 _STILL_MISSING = re.compile(r"\b(ModuleNotFound|Import|Name|Attribute)Error\b")
 
 

@@ -115,6 +115,13 @@ class Context:
         baseline = self._baseline(
             lab, Assembler(origin, stack, _without_changes(brief), existing).start, checks
         )
+        if existing and not baseline.passing:
+            warning = tr(
+                "No old test passes under the {stack} stack, so none guards what already works. "
+                "If the project has tests, give their command as a --check.",
+                stack=stack.name,
+            )
+            self.note(warning, f"v{now.version}.unguarded")
         earlier = [self.words_of(number).text for number in self.lineage()]
         team = Team(
             roles=self.roles,
