@@ -94,6 +94,7 @@ def test_npms_filesystem_server_writes_the_code_and_faces_the_scope_gate(quick, 
     assert (ran.project / "tests/test_calc.py").read_text() == TEST_ADD
 
 
+@pytest.mark.slow
 def test_a_kill_repeats_no_finished_call_of_a_users_toolkit_or_a_sub_agent(quick, hermes_home):
     (hermes_home / "hive/tracker.py").write_text(TRACKER)
     equip_coder(hermes_home, "file", "sub_agents", "tracker.py:Tracker")

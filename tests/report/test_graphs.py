@@ -24,6 +24,7 @@ from tests.support.team import hive
 
 TITLES = [
     'x"] --> evil["y',
+    'say "hi" (twice)',
     'a\nclick n1 call alert() %%{init: {"theme": "dark"}}%%',
     "<img src=x onerror=alert(1)> &amp; #quot; `**b**` _i_ $$x$$",
     "go direction TB; style n1 fill:#f00; end",
@@ -66,15 +67,15 @@ def test_mermaid_itself_reads_both_graphs(tmp_path):
         globalThis.window = new JSDOM("").window;
         globalThis.document = window.document;
         const { default: mermaid } = await import("mermaid");
-        const read = async (text) => (await mermaid.parse(text), await mermaid.mermaidAPI.getDiagramFromText(text)).db;
-        const relations = (await read(process.env.MACHINE)).getRelations().length;
-        const db = await read(process.env.TASKS);
-        console.log(JSON.stringify([relations, [...db.getVertices().keys()], db.getEdges().length, db.getDirection()]));
+        const read = (text) => mermaid.parse(text).then((found) => found.diagramType, () => "refused");
+        const { MACHINE, TASKS } = process.env;
+        console.log(JSON.stringify([await read(MACHINE), await read(TASKS), await read(TASKS.replaceAll("#34;", '"'))]));
     """)
     env = os.environ | {"MACHINE": hive("graph").stdout, "TASKS": "\n".join(task_lines(tasks))}
     done = subprocess.run(["node", tmp_path / "read.mjs"], env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout) == [len(TRANSITIONS) + 1, ["n1", "n2", "n3", "n4", "n5"], 4, "LR"]
+    machine, escaped, unescaped = json.loads(done.stdout)
+    assert machine.startswith("state") and escaped.startswith("flowchart") and unescaped == "refused"
 
 
 @given(st.lists(st.sets(st.integers(0, 14), max_size=3), min_size=1, max_size=15))

@@ -112,6 +112,7 @@ def test_a_struck_test_is_reported(quick, hermes_home):
     assert "test_wrong" not in page.section("v1-requirements")
 
 
+@pytest.mark.slow
 def test_a_build_that_is_stopped_waiting_running_or_killed(quick):
     with ModelServer(lambda seen: Status(401, "No such key")) as server:
         assert hive("build", IDEA, *flags(server)).status == 4
@@ -143,6 +144,7 @@ def test_a_build_that_is_stopped_waiting_running_or_killed(quick):
     assert report().text("h1") == "STOPPED calc" and "interrupted" in report().section("v1-tasks")
 
 
+@pytest.mark.slow
 def test_versions_of_an_existing_repository_and_a_rollback(quick, tmp_path):
     repository = tmp_path / "theirs"
     (repository / "tests").mkdir(parents=True)
@@ -173,6 +175,7 @@ def test_versions_of_an_existing_repository_and_a_rollback(quick, tmp_path):
     assert "Write calc" in hive("graph", "calc").stdout
 
 
+@pytest.mark.slow
 def test_200_tasks_and_huge_diffs_make_a_page_of_bounded_size():
     large()
     page = report()
