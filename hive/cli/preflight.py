@@ -48,15 +48,10 @@ def check_setup(settings: Settings, options: Options) -> set[Endpoint]:
         require_extra("thorough", "coverage")
         require_extra("thorough", "mutmut.mutation.mutators")
     if settings.cluster.scheduler:
-        check_cluster(settings)
+        from hive.cluster.access import check_cluster
+
+        check_cluster(settings.cluster)
     return set(endpoints.values())
-
-
-def check_cluster(settings: Settings) -> None:
-    from hive.cluster.access import access_to
-
-    access_to(settings.cluster)
-    require_extra("cluster", "distributed")
 
 
 def try_servers(settings: Settings, sandbox: Sandbox) -> None:

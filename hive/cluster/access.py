@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from hive.errors import UsageError
 from hive.i18n import tr
+from hive.settings.install import require_extra
 from hive.settings.paths import hive_home
 from hive.settings.schema import Cluster
 
@@ -67,6 +68,12 @@ def access_to(cluster: Cluster) -> Access:
             tr("cluster.{name} is set, so cluster.scheduler must begin with tls://.", name=given[0])
         )
     return Access(host, port, ())
+
+
+def check_cluster(cluster: Cluster) -> None:
+    """To be called before any module that imports Dask is loaded."""
+    access_to(cluster)
+    require_extra("cluster", "distributed")
 
 
 def _parts(address: str) -> tuple[str, str, int]:

@@ -32,7 +32,7 @@ class Dispatcher:
         self._access, self._lease, self._security = access, lease, access.security()
         self._carrying: set[asyncio.Task[None]] = set()
         # Dask would log, with a traceback, each failure that is reported here in a sentence.
-        for name in ("distributed", "tornado"):
+        for name in ("distributed", "distributed.client", "tornado"):
             logging.getLogger(name).setLevel(logging.CRITICAL + 1)
         warnings.simplefilter("ignore", VersionMismatchWarning)
         self._loop = asyncio.new_event_loop()

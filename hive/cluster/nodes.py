@@ -13,7 +13,6 @@ from distributed import Scheduler, Worker
 
 from hive.cluster.access import Access, access_to
 from hive.cluster.dispatch import unreachable
-from hive.cluster.guest import own_sandbox
 from hive.cluster.relay import add_relay
 from hive.errors import Stopped, UsageError
 from hive.i18n import tr
@@ -63,6 +62,8 @@ def run_scheduler(settings: Settings, say: Say) -> None:
 
 
 def run_worker(settings: Settings, slots: int, name: str | None, say: Say) -> None:
+    from hive.cluster.guest import own_sandbox  # which loads the roles and gates
+
     access, sandbox = _prepared(settings, say), own_sandbox(settings)
     for caveat in sandbox.caveats if sandbox.name != "bubblewrap" else ():
         say(caveat)

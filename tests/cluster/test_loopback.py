@@ -134,7 +134,7 @@ def test_a_cluster_that_cannot_be_used(desk, scheduler, machine, address):
         scheduler.kill()
         orphaned = ended(waiting)
         assert orphaned.status == 4 and "cannot be reached" in orphaned.stderr, orphaned.output
-        assert "Traceback" not in orphaned.output
+        assert "Traceback" not in orphaned.output and "distributed." not in orphaned.output
 
 
 @pytest.mark.slow

@@ -179,4 +179,4 @@ def test_a_worker_that_is_cut_off_is_fenced_and_the_reply_on_its_way_is_kept(mac
     ran = ended(build)
     assert_each_step_once(ran, server, ["T1"])
     assert len(asked(server, "coder")) == 2 and (ran.project / "calc.py").read_text() == ADD
-    assert ended(workers[cut["name"]]).status == 4
+    assert not machines[cut["name"]].attempts()

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from hive.settings.schema import Settings
 
 
-@click.group(help=tr("Run builds' attempts on other machines, as hive.json's cluster section says."))
+@click.group(help=tr("Run builds' attempts on other machines. The cluster section of hive.json sets it up."))
 def command() -> None:
     pass
 
@@ -54,8 +54,9 @@ def status() -> None:
 
 
 def _settings() -> "Settings":
-    from hive.cli.preflight import check_cluster
+    from hive.cluster.access import check_cluster
     from hive.settings.load import load_settings
 
-    check_cluster(settings := load_settings())
+    settings = load_settings()
+    check_cluster(settings.cluster)
     return settings
