@@ -10,6 +10,8 @@ RECORDED = "build"  # the area whose messages a build stores, and so the one tha
 
 _FIELD = re.compile(r"\{(\w+)([!:][^{}]*)?\}")
 _NESTED = ("outcome", "summary", "reason", "why")  # values that may be messages themselves
+# Narrow, so that a model's own sentence is not taken for one of the shortest messages.
+_SHAPES = {"engine": r"\S+", "role": r"\S+", "tasks": r"\S+(?:, \S+)*"}
 _LONGEST_RETOLD = 1000
 
 _language = "en"
@@ -70,7 +72,7 @@ def _pattern(form: str) -> re.Pattern[str]:
     # A task's key and a path may stand before a message.
     pattern, end = r"((?:[\w.-]+: )?(?:[\w./-]+, )?)", 0
     for field in _FIELD.finditer(form):
-        value = r"[\d,]+" if field[2] in (":d", ":,") else ".*?"
+        value = r"[\d,]+" if field[2] in (":d", ":,") else _SHAPES.get(field[1], ".*?")
         is_repeated = f"(?P<{field[1]}>" in pattern
         pattern += re.escape(form[end : field.start()])
         pattern += f"(?P={field[1]})" if is_repeated else f"(?P<{field[1]}>{value})"

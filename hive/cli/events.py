@@ -8,7 +8,7 @@ from hive.text import clip, one_line, printable
 def headline(event: Event) -> str:
     """The summary in today's language, unless a model wrote it."""
     is_draft = event.kind == "transition" and event.data["trigger"] == "drafted"
-    return event.summary if is_draft or event.kind in ("tool", "input") else retell(event.summary)
+    return event.summary if is_draft or event.kind == "tool" else retell(event.summary)
 
 
 def describe(event: Event) -> str:

@@ -5,7 +5,7 @@ import click
 from hive.i18n import tr
 
 
-@click.command(help=tr("Print the state machine as Mermaid or, given BUILD, that build's tasks."))
+@click.command(help=tr("Print the state machine, or the tasks of BUILD, as Mermaid."))
 @click.argument("build", required=False)
 def command(build: str | None) -> None:
     from hive.cli.report.dossier import read_tasks

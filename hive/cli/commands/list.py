@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from hive.cli.help import columns
 from hive.cli.options import json_option
 from hive.i18n import tr
 
@@ -42,6 +43,5 @@ def command(as_json: bool) -> None:
     for row in [] if as_json else rows:
         state = f"{row['state']}{' ▸' if row['running'] else ''}"
         tokens = tr("{count:,} tokens", count=row["tokens"])
-        click.echo(
-            f"{row['build']}  {state:<14} {row['name']:<24} {tokens:>16}  {row['project'] or ''}".rstrip()
-        )
+        name = row["name"] + " " * (24 - columns(row["name"]))
+        click.echo(f"{row['build']}  {state:<14} {name} {tokens:>16}  {row['project'] or ''}".rstrip())

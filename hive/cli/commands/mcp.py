@@ -5,7 +5,11 @@ import click
 from hive.i18n import tr
 
 
-@click.command(help=tr("Serve build, change, status, answer, resume and report to an MCP client over stdio."))
+@click.command(
+    help=tr(
+        "Serve HIVE to an MCP client over stdio. The tools are build, change, status, answer, resume and report."
+    )
+)
 def command() -> None:
     from hive.settings.install import require_extra
 

@@ -9,7 +9,7 @@ from hive.i18n import tr
 
 
 @click.command(
-    help=tr("Run a build again from its audit trail, with no model, and report the first difference.")
+    help=tr("Run a build again from its audit trail, with no model. The first difference is reported.")
 )
 @click.argument("build", required=False)
 @json_option

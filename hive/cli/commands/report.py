@@ -9,7 +9,7 @@ from hive.cli.options import json_option
 from hive.i18n import tr
 
 
-@click.command(help=tr("Write a build's outcome, evidence, diffs and cost as one HTML page."))
+@click.command(help=tr("Write a build's outcome, evidence, diffs and cost as an HTML page."))
 @click.argument("build", required=False)
 @click.option(
     "--output", "-o", metavar="FILE", help=tr("Write it here, not in the build's workspace. - is stdout.")
