@@ -1,6 +1,5 @@
 """Reading what the user hands over: an idea, a spec, a brief."""
 
-import json
 import sys
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from hive.i18n import tr
 from hive.roles import schemas
 from hive.roles.architect import to_brief
 from hive.roles.json_replies import InvalidReply, checked
+from hive.settings import commented_json
 from hive.storage.records import Brief
 
 _MOST_BYTES = 4 * limits.IDEA_CHARACTERS + 4
@@ -51,7 +51,7 @@ def read_text(name: str) -> str:
 
 def parse_brief(name: str, text: str) -> Brief:
     try:
-        return to_brief(checked(json.loads(text), schemas.BRIEF))
+        return to_brief(checked(commented_json.parse(text.encode()), schemas.BRIEF))
     except (InvalidReply, ValueError, RecursionError) as error:
         raise UsageError(
             tr(
