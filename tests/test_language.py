@@ -20,7 +20,7 @@ from tests.support.team import IDEA, WRONG_ADD, Team, asked, brief, configure, f
 
 CHINESE = re.compile(r"[\u4e00-\u9fff]")
 # Three plain words in a row are a sentence, where commands and names are not.
-ENGLISH = re.compile(r"(?<![\w`/.-])(?!hive |from )[A-Za-z]{2,} [a-z]{2,} [a-z]{2,}")
+ENGLISH = re.compile(r"(?<![\w`/.-])(?!hive )[A-Za-z]{2,} [a-z]{2,} [a-z]{2,}")
 
 # Help is translated as modules load, so it takes a new process, which here serves many command lines.
 _MANY_RUNS = """
@@ -130,7 +130,7 @@ def test_a_build_speaks_chinese_and_asks_the_architect_to(quick, tmp_path):
     assert "关卡已通过：1 个测试通过" in ran.stderr
     assert "证据（全新安装后通过的测试：1）" in ran.output
     for screen in (ran.output, hive("status").output, hive("list").output, hive("log").output):
-        assert not ENGLISH.search(screen), screen
+        assert not ENGLISH.search(screen.replace("from calc import add", "")), screen
 
     hive("lang", "en")
     assert "gates green: 1 tests pass" in hive("log").stdout
