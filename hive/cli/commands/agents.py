@@ -92,21 +92,15 @@ def show(name: str, as_json: bool) -> None:
         _echo_json(entry)
         return
     agent = entry.agent
-    click.echo(f"{agent.agent_id} [{agent.status}]  {one_line(agent.role, 300)}".rstrip())
+    click.echo(f"{agent.agent_id} [{_in_words(agent.status)}]  {one_line(agent.role, 300)}".rstrip())
     click.echo(tr("Toolkits: {names}", names=agent.toolkits.replace(",", ", ") or "-"))
     if entry.workspace:
         click.echo(tr("Workspace: {path}", path=entry.workspace))
     for schedule in entry.schedules:
         every = tr("every {count} cycles", count=schedule.every_n_cycles)
         click.echo(f"\n{schedule.schedule_id} [{every}]  {one_line(schedule.objective)}")
-    statuses = {
-        "pending": tr("pending"),
-        "completed": tr("completed"),
-        "failed": tr("failed"),
-        "cancelled": tr("cancelled"),
-    }
     for goal in entry.goals:
-        click.echo(f"\n{goal.goal_id} [{statuses[goal.status]}]  {one_line(goal.objective)}")
+        click.echo(f"\n{goal.goal_id} [{_in_words(goal.status)}]  {one_line(goal.objective)}")
         if goal.result:
             click.echo(indent(printable(goal.result), "    "))
 
@@ -129,6 +123,19 @@ def remove(name: str) -> None:
     from hive.daemon import roster
 
     click.echo(tr("Removed {name}.", name=roster.remove(name).name))
+
+
+def _in_words(status: str) -> str:
+    words = {
+        "alive": tr("alive"),
+        "pending": tr("pending"),
+        "completed": tr("completed"),
+        "failed": tr("failed"),
+        "cancelled": tr("cancelled"),
+        "expired": tr("expired"),
+        "terminated": tr("terminated"),
+    }
+    return words.get(status, status)
 
 
 def _echo_json(value: object) -> None:

@@ -36,7 +36,7 @@ def command(dry_run: bool) -> None:
         try:
             subprocess.run(step, check=True)
         except (OSError, subprocess.CalledProcessError) as error:
-            why = error.strerror if isinstance(error, OSError) else f"exit {error.returncode}"
+            why = error.strerror if isinstance(error, OSError) else tr("exit {code}", code=error.returncode)
             raise HiveError(
                 tr("The upgrade stopped at `{command}` ({why}).", command=shlex.join(step), why=why)
             ) from None
