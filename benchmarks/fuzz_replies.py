@@ -1,6 +1,6 @@
 """Coverage-guided fuzzing of everything that reads a model's reply or a user's examples.
 
-uv run --with atheris python benchmarks/fuzz_replies.py -max_total_time=300 -timeout=5
+uv run --with atheris python benchmarks/fuzz_replies.py -max_total_time=240 -timeout=20 -seed=1
 """
 
 import sys

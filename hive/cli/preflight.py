@@ -43,7 +43,9 @@ def check_setup(settings: Settings, options: Options) -> set[Endpoint]:
             raise UsageError(f"profiles/{role.name}/config.yaml: tools: {error}") from error
     pick_engine((options.engine or settings.coder.engine).lower(), settings, endpoints["coder"], warn_once)
     if any(endpoint.provider == "embedded" for endpoint in endpoints.values()):
-        require_extra("embedded", "mistralrs")
+        from hive.models.embedded import load_library
+
+        load_library()
     if options.thorough:
         require_extra("thorough", "coverage")
         require_extra("thorough", "mutmut.mutation.mutators")

@@ -18,7 +18,7 @@ from hive.models.types import Capabilities, Message, OnText, Request
 from hive.models.weights import download, folder_of, pending_download
 from hive.settings.install import require_extra
 
-__all__ = ["Embedded", "download", "pending_download"]
+__all__ = ["Embedded", "download", "load_library", "pending_download"]
 
 _CONTEXT_TOKENS = 8192  # a CPU would read a longer prompt for too long
 _TEMPERATURE = 0.2
@@ -28,6 +28,15 @@ _GRAMMAR = {"lenient": True, "whitespace_flexible": False, "item_separator": ", 
 
 _runners: dict[str, Any] = {}
 _turn = threading.Lock()
+
+
+def load_library() -> Any:
+    """mistralrs reads these variables once, when it is imported."""
+    os.environ.setdefault("RUST_LOG", "off")  # its log would spoil the display
+    if (cores := os.cpu_count() or 1) <= _FEW_CORES:
+        # Its threads spin while they wait for each other, so one that shares a core slows them all.
+        os.environ.setdefault("CANDLE_NUM_THREADS", str(max(1, cores - 1)))
+    return require_extra("embedded", "mistralrs")
 
 
 class Embedded:
@@ -79,11 +88,7 @@ class Embedded:
         raise Fault(Kind.BROKEN)
 
     async def _load(self) -> Any:
-        os.environ.setdefault("RUST_LOG", "off")  # its log would spoil the display
-        if (cores := os.cpu_count() or 1) <= _FEW_CORES:
-            # Its threads spin while they wait for each other, so one that shares a core slows them all.
-            os.environ.setdefault("CANDLE_NUM_THREADS", str(max(1, cores - 1)))
-        library = require_extra("embedded", "mistralrs")
+        library = load_library()
         if (weights := folder_of(self._model)) is None:
             raise ProviderError(
                 tr(

@@ -16,7 +16,7 @@ from hive.models.types import Message, Request
 from hive.roles.profiles import load_roles
 from hive.settings.endpoint import Endpoint
 from hive.settings.hermes import Hermes
-from hive.settings.install import install_command, require_extra
+from hive.settings.install import install_command
 from hive.settings.paths import hermes_home
 from hive.settings.providers import Providers
 from hive.settings.resolve import resolve_endpoint
@@ -95,7 +95,9 @@ def _unready(endpoint: Endpoint) -> Result | None:
     from hive.models.weights import folder_of
 
     try:
-        require_extra("embedded", "mistralrs")
+        from hive.models.embedded import load_library
+
+        load_library()
     except UsageError:
         detail = tr("There is no model. Choose a provider with `hive setup`, or install the embedded one:")
         return Result("fail", detail, install_command("embedded"))
