@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 _MOST_ROWS = 12
+_SHOWN_ELSEWHERE = ("idea", "drafted", "answered", "working")
 _MARKS = {
     "running": ("▸", "yellow"),
     "pending": ("·", "dim"),
@@ -80,7 +81,9 @@ class LiveView(PlainView):
 
         if event.kind == "transition" and not event.task:
             self._activity.pop("", None)
-        is_news = event.kind == "note" or (event.kind == "transition" and event.data["trigger"] != "working")
+        is_news = event.kind == "note" or (
+            event.kind == "transition" and event.data["trigger"] not in _SHOWN_ELSEWHERE
+        )
         if is_news and event.summary:
             trigger = event.data["trigger"] if event.kind == "transition" else ""
             style = {"pass": "green", "minor": "yellow", "fatal": "red", "needs_repair": "red"}.get(

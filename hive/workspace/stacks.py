@@ -136,11 +136,12 @@ def choose_stack(stacks: dict[str, Stack], named: str, project: Tree, idea: str)
     candidates = [stack for stack in detected if stack.name not in parents]
     if not candidates:
         candidates = [stacks["python"], *(stack for stack in stacks.values() if not stack.existing_only)]
-        return max(candidates, key=lambda stack: _wish_for(stack, idea))
-    return max(
-        candidates,
-        key=lambda stack: max(_wish_for(each, idea) for each in (stack, stacks.get(stack.extends, stack))),
-    )
+        return max(candidates, key=lambda candidate: _wish_for(candidate, idea))
+
+    def wish(candidate: Stack) -> tuple[int, int]:
+        return max(_wish_for(candidate, idea), _wish_for(stacks.get(candidate.extends, candidate), idea))
+
+    return max(candidates, key=wish)
 
 
 def _wish_for(stack: Stack, idea: str) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 import pytest
 
 from hive.gates.cheating import cheats, expected_answers
-from hive.gates.declared import declared_tests, hollow_tests, covering_tests, without_tests
+from hive.gates.declared import covering_tests, declared_tests, hollow_tests, without_tests
 from hive.gates.example_tests import render
 from hive.gates.examples import Example, read_checks, same_output
 from hive.gates.placeholders import placeholders
@@ -42,8 +42,15 @@ def test_commands_are_read_and_what_cannot_be_a_check_is_named():
 
 @pytest.mark.parametrize(
     ("got", "want", "same"),
-    [("a  b \r\n\nc\n", "a b\nc", True), ("id 17 ok", "id ... ok", True), ("212", "12", False), ("12\nx", "12", False), ("aba", "ab...ba", False), ("", "0", False)],
-)  # fmt: skip
+    [
+        ("a  b \r\n\nc\n", "a b\nc", True),
+        ("id 17 ok", "id ... ok", True),
+        ("212", "12", False),
+        ("12\nx", "12", False),
+        ("aba", "ab...ba", False),
+        ("", "0", False),
+    ],
+)
 def test_a_commands_output_is_compared_whole(got, want, same):
     assert same_output(got, want) is same
 

@@ -14,7 +14,9 @@ def make_pytest_environment(folder):
         if not (folder / "bin/pytest").exists():
             uv = find_uv_bin()
             subprocess.run([uv, "venv", "-q", "--clear", "--python", sys.executable, folder], check=True)
-            subprocess.run([uv, "pip", "install", "-q", "--compile-bytecode", "-p", folder, "pytest"], check=True)
+            subprocess.run(
+                [uv, "pip", "install", "-q", "--compile-bytecode", "-p", folder, "pytest"], check=True
+            )
     return folder
 
 

@@ -172,7 +172,9 @@ def configure(home, **sections):
     path = home / "hive/hive.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     settings = json.loads(path.read_text()) if path.exists() else {}
-    path.write_text(json.dumps(settings | {name: settings.get(name, {}) | sections[name] for name in sections}))
+    path.write_text(
+        json.dumps(settings | {name: settings.get(name, {}) | sections[name] for name in sections})
+    )
 
 
 def git(folder, *arguments):
