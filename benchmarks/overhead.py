@@ -138,7 +138,13 @@ def skewed(installs: Installs, repeats: int) -> Iterator[Row]:
         seconds = cost_of(job).seconds
     # The Architect and the Planner, then the tester, the Coder and the Reviewer of each link.
     critical = (2 + 3 * 3) * _SLOW_SECONDS
-    yield "Skewed plan, wall", f"{seconds:.1f} s, {seconds / critical:.2f}× the model's {critical:.0f} s"
+    asked = [call.asked_at for call in job.meter.calls]
+    spans = {
+        "launch to exit": seconds,
+        "first request to last reply": max(asked) + _SLOW_SECONDS - min(asked),
+    }
+    for label, span in spans.items():
+        yield f"Skewed plan, {label}", f"{span:.1f} s, {span / critical:.2f}× the model's {critical:.0f} s"
 
 
 def scale(installs: Installs, repeats: int) -> Iterator[Row]:
