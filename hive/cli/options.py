@@ -27,7 +27,7 @@ def run_options(function: F) -> F:
         click.option("--engine", metavar="NAME", help=tr("Who writes the code: auto, llm, reasonix, …")),
         click.option(
             "--budget-tokens",
-            type=click.IntRange(min=1, max=10**15),
+            type=click.IntRange(min=1),
             metavar="N",
             help=tr("Token cap for the whole build, resumes included."),
         ),
