@@ -1,6 +1,7 @@
 """What a user can ask of HIVE: a new build, a change to a finished one, or a return to an earlier version."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from hive import limits
@@ -21,6 +22,8 @@ from hive.storage.records import Brief, BuildRequest
 from hive.text import printable
 from hive.workspace import projects
 from hive.workspace.stacks import choose_stack, load_stacks
+
+_DRAFT_SECONDS = 3600
 
 
 def checked_words(text: str, settings: Settings) -> str:
@@ -56,6 +59,7 @@ def create_build(
 ) -> Build:
     """The workspace is put together under another name, so that it appears whole or not at all."""
     start = projects.head_of(existing) if existing else ""
+    _remove_abandoned_drafts()
     name = new_build_id()
     draft = Build(workspaces_dir() / f".{name}")
     try:
@@ -82,6 +86,14 @@ def create_build(
         raise
     sync_folder(workspaces_dir())
     return Build(workspaces_dir() / name)
+
+
+def _remove_abandoned_drafts() -> None:
+    """A `hive build` that is killed in its first moments leaves one, with no work in it."""
+    for draft in workspaces_dir().glob(".2*"):
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime > _DRAFT_SECONDS:
+                remove_tree(draft)
 
 
 def request_change(run: Run, request: str) -> None:

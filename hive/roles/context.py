@@ -113,7 +113,7 @@ def _relevant_parts(text: str, query: str, room: int) -> str:
     labelled = [f"[from line {at + 1}]\n{windows[at]}" for at in ranked]
     kept = len(_first(labelled, room - sum(map(len, outline)) - len(outline) - 20))
     parts = [part for _, part in sorted(zip(ranked[:kept], labelled, strict=False))]
-    return "\n".join(["[outline]", *outline, *parts])
+    return "\n".join(["[outline]", *outline, *parts] if outline else parts)
 
 
 def _terms(text: str) -> set[str]:

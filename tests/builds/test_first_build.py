@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -185,6 +186,16 @@ def test_bad_input_gets_one_message_and_changes_nothing(
     assert ran.json["state"] is None
     assert [path.name for path in (tmp_path / "full").iterdir()] == ["mine.txt"]
     assert not list(hermes_home.glob("hive/workspaces/*"))
+
+
+def test_a_new_build_clears_away_old_drafts_of_killed_ones(quick, hermes_home):
+    old, recent = (hermes_home / f"hive/workspaces/.20260101-000000-{name}" for name in ("aaaa", "bbbb"))
+    for draft in (old, recent):
+        draft.mkdir(parents=True)
+    os.utime(old, (0, 0))
+    with ModelServer([]) as server:
+        build(server, IDEA, "--budget-tokens", "1")
+    assert (old.exists(), recent.exists()) == (False, True)
 
 
 def test_a_wrong_key_or_a_dead_server_stops_the_build_resumably(quick):
