@@ -183,7 +183,7 @@ def _keyed(tasks: list[PlannedTask], ground: Ground) -> list[PlannedTask]:
     """Give each task its key, and a test file that replaces nobody else's."""
     keys: dict[str, str] = {}
     taken = {PurePosixPath(path).name.lower() for path in (*ground.tree.entries, *ground.reserved)}
-    carried = {task.key for task in ground.unfinished}
+    accepted = {task.key for task in ground.accepted}
     result = []
     for task in tasks:
         task.key = task.id if ground.plan == 1 else f"{task.id}.{ground.plan}"
@@ -192,7 +192,7 @@ def _keyed(tasks: list[PlannedTask], ground: Ground) -> list[PlannedTask]:
         if (
             twin
             and twin.requirements == task.requirements
-            and {*twin.depends_on} & carried == {*task.depends_on}
+            and {*twin.depends_on} - accepted == {*task.depends_on}
         ):
             task = twin
         elif task.tests:

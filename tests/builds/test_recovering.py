@@ -147,6 +147,16 @@ def test_after_failing_a_resume_with_a_hint_and_another_model_keeps_finished_wor
     assert "Return the letter." in asked(server, "coder", "Tb")[-1].text
 
 
+def test_a_task_that_waited_for_a_dropped_one_is_still_done(quick, hermes_home):
+    configure(hermes_home, orchestrator={"max_retries": 0})
+    scripts = modules(a=[], b=["a"])
+    planner = [scripts["planner"], plan(task("Tb", "mb"))]
+    coder = ByTask(Ta="I give up.", Tb=scripts["coder"])
+    with ModelServer(Team(**scripts | {"planner": planner, "coder": coder})) as server:
+        ran = build(server)
+    assert (ran.project / "mb.py").exists()
+
+
 def test_scaffolding_goes_first_and_declared_dependencies_reach_the_manifest(installs):
     scaffold = {"id": "S", "title": "Lay out", "files": ["pkg/__init__.py"], "tests": ""}
     coder = ByTask(

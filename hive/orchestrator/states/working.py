@@ -15,6 +15,7 @@ def dispatch(context: Context) -> Move:
     running = now.with_status("running")
     starting = ready_tasks(context)[: max(now.limits.parallel_workers - len(running), 0)]
     if not (starting or running):
+        assert not now.with_status("pending"), "a task waits for one that is in no plan"
         return Move("all_accepted", tr("every task is accepted; trying a fresh copy"))
     for key in starting:
         now.tasks[key].status = "running"
