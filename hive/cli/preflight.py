@@ -1,6 +1,8 @@
 """What is settled before a build runs, so that nothing is paid for in vain."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -37,10 +39,8 @@ def check_setup(settings: Settings, options: Options) -> set[Endpoint]:
     roles = load_roles(settings)
     endpoints = {name: endpoint_for(role, settings, options) for name, role in roles.items()}
     for role in roles.values():
-        try:
+        with _blaming_tools_of(role.name):
             check_tools(role.tools, settings)
-        except UsageError as error:
-            raise UsageError(f"profiles/{role.name}/config.yaml: tools: {error}") from error
     pick_engine((options.engine or settings.coder.engine).lower(), settings, endpoints["coder"], warn_once)
     if any(endpoint.provider == "embedded" for endpoint in endpoints.values()):
         from hive.models.embedded import load_library
@@ -60,10 +60,16 @@ def try_servers(settings: Settings, sandbox: Sandbox) -> None:
     from hive.tools.mcp.probe import check_servers
 
     for role in load_roles(settings).values() if settings.mcp_servers else ():
-        try:
+        with _blaming_tools_of(role.name):
             check_servers(role.tools, settings, sandbox)
-        except UsageError as error:
-            raise UsageError(f"profiles/{role.name}/config.yaml: tools: {error}") from error
+
+
+@contextmanager
+def _blaming_tools_of(role: str) -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"profiles/{role}/config.yaml: tools: {error}") from error
 
 
 def sandbox_for(settings: Settings, options: Options) -> Sandbox:

@@ -24,11 +24,13 @@ from hive.orchestrator.machine import State
 from hive.orchestrator.outcome import outcome_of
 from hive.orchestrator.requests import checked_words
 from hive.orchestrator.run import Run, as_stop
+from hive.settings.endpoint import Endpoint
 from hive.settings.load import warn_once
 from hive.settings.schema import Settings
 from hive.storage.records import Brief
 from hive.text import printable
 from hive.workspace.processes import kill_all
+from hive.workspace.sandbox import Sandbox
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _SECONDS_TO_UNWIND = 1.0
@@ -51,6 +53,11 @@ class Session:
         self._held = ExitStack()  # the build's lock, which an interrupted process keeps until it is gone
         self._signalled = False
         self._leaving = threading.Lock()
+        self._setup: tuple[set[Endpoint], Sandbox] | None = None
+
+    def check(self, settings: Settings, options: Options) -> None:
+        """Comes before the request is recorded, so that a setup which cannot work changes nothing."""
+        self._setup = preflight.check_setup(settings, options), preflight.sandbox_for(settings, options)
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
@@ -106,11 +113,12 @@ class Session:
 
     def _drive(self, run: Run, view: PlainView) -> None:
         settings, options = run.settings, run.checkpoint.options
-        sandbox = preflight.sandbox_for(settings, options)
+        assert self._setup
+        endpoints, sandbox = self._setup
         for caveat in sandbox.caveats if sandbox.name != "bubblewrap" else ():
             warn_once(caveat)
         with run.noting_stops():
-            for endpoint in preflight.check_setup(settings, options):
+            for endpoint in endpoints:
                 if endpoint.provider == "embedded":
                     preflight.fetch_embedded(endpoint.model, yes=options.yes)
             preflight.try_servers(settings, sandbox)

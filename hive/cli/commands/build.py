@@ -57,8 +57,7 @@ def command(
         commands = [checked_words(check, settings) for check in checks]
         options = with_flags(Options(out=str(target or ""), checks=commands), flags)
         preflight.check_places(target, repository)
-        preflight.check_setup(settings, options)
-        preflight.sandbox_for(settings, options)
+        session.check(settings, options)
         session.build = build = create_build(words, options, settings, existing=repository, brief=brief)
         if queue:
             from hive.daemon.control import daemon_status

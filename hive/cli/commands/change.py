@@ -25,7 +25,7 @@ def command(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    from hive.cli import inputs, preflight
+    from hive.cli import inputs
     from hive.cli.session import Session, with_flags
     from hive.orchestrator.builds import find_build
     from hive.orchestrator.requests import checked_words, request_change
@@ -37,8 +37,7 @@ def command(
         options.checks = list(
             dict.fromkeys([*options.checks, *(checked_words(each, settings) for each in checks)])
         )
-        preflight.check_setup(settings, options)
-        preflight.sandbox_for(settings, options)
+        session.check(settings, options)
         run.checkpoint.options = options
         request_change(run, words)
 

@@ -49,8 +49,7 @@ def command(
             now.options.out = str(target)
         now.answer = now.answer if answer is None else checked_words(answer, run.settings)
         now.hint = now.hint if hint is None else checked_words(hint, run.settings)
-        preflight.check_setup(run.settings, now.options)
-        preflight.sandbox_for(run.settings, now.options)
+        session.check(run.settings, now.options)
         run.record(tr("resumed"))
 
     session = Session(as_json)
