@@ -3,33 +3,23 @@
 import asyncio
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from hive.errors import UsageError
 from hive.memory.agents import AgentRecord
-from hive.memory.semantic import Backend, SemanticMemory
 from hive.memory.store import HiveStore
 from hive.runtime.agent import Agent
 from hive.runtime.errors import ToolError
 from hive.runtime.tasks import TaskStatus
 from hive.runtime.tools import Tool, Toolkit
-from hive.tools.a2a import A2AStore, A2AToolkit
-from hive.tools.alarms import AlarmChecker, AlarmToolkit
+from hive.tools.alarms import AlarmChecker
 from hive.tools.catalog import Choice
-from hive.tools.clipboard import ClipboardToolkit
-from hive.tools.comms import CommsToolkit
 from hive.tools.delegation import DelegationToolkit
-from hive.tools.knowledge import KnowledgeToolkit
-from hive.tools.links import LinkToolkit
-from hive.tools.memory import MemoryToolkit
-from hive.tools.notepad import NotepadManager, NotepadToolkit
-from hive.tools.schedule import ScheduleToolkit
 from hive.tools.sub_agents import SubAgentManager, SubAgentToolkit
-from hive.tools.tasks import TaskToolkit
-from hive.tools.world import WorldState, WorldToolkit
+from hive.tools.wiring import STATEFUL_TOOLKITS, Place
 
 if TYPE_CHECKING:
     from hive.tools.registry import ToolContext
@@ -73,25 +63,12 @@ class InlineTeam:
         return [self._reminding(each, agent_id, ages) for each in tools]
 
     def _toolkit(self, name: str, agent_id: str) -> Toolkit:
-        folder, store, settings = self._context.state_dir, self._store, self._context.settings
-        backend: Backend = "chroma" if settings.memory.backend == "chroma" else "tfidf"
-        memory = SemanticMemory(folder, agent_id, backend)
-        makers: dict[str, Callable[[], Toolkit]] = {
-            "a2a": lambda: A2AToolkit(A2AStore(folder), store),
-            "alarms": lambda: AlarmToolkit(store),
-            "clipboard": lambda: ClipboardToolkit(store, memory),
-            "comms": lambda: CommsToolkit(folder),
-            "delegation": lambda: DelegationToolkit({"helper": self._helper(agent_id)}),
-            "knowledge": lambda: KnowledgeToolkit(memory),
-            "links": lambda: LinkToolkit(memory, allow_private=settings.tools.web_allow_private),
-            "memory": lambda: MemoryToolkit(folder),
-            "notepad": lambda: NotepadToolkit(NotepadManager(folder)),
-            "schedule": lambda: ScheduleToolkit(store),
-            "sub_agents": lambda: SubAgentToolkit(SubAgentManager(store, folder, self._run_child), store),
-            "tasks": lambda: TaskToolkit(store),
-            "world": lambda: WorldToolkit(WorldState(folder)),
-        }
-        return makers[name]()
+        folder, store = self._context.state_dir, self._store
+        if name == "delegation":
+            return DelegationToolkit({"helper": self._helper(agent_id)})
+        if name == "sub_agents":
+            return SubAgentToolkit(SubAgentManager(store, folder, self._run_child), store)
+        return STATEFUL_TOOLKITS[name](Place(folder, store, agent_id, self._context.settings))
 
     def _helper(self, agent_id: str) -> Agent:
         steps = self._context.settings.orchestrator.max_tool_turns
@@ -99,9 +76,8 @@ class InlineTeam:
 
     async def _run_child(self, child: AgentRecord) -> str:
         steps = min(child.max_cycles, self._context.settings.orchestrator.max_tool_turns)
-        result = await self._agent(child.name, child.agent_id, child.role, steps, {"delegation"}).run(
-            child.task
-        )
+        agent = self._agent(child.name, child.agent_id, child.role, steps, {"delegation"})
+        result = await agent.run(child.task)
         if result.status is not TaskStatus.COMPLETED:
             raise ToolError(result.error)
         return result.output

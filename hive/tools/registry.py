@@ -68,7 +68,7 @@ def _checked(names: Iterable[str], settings: Settings) -> list[Choice]:
             require_extra("mcp", "mcp")
         elif choice.name in ("web", "links"):
             require_extra("web", "trafilatura")
-        elif choice.name == "knowledge" and settings.memory.backend == "chroma":
+        if choice.name in ("clipboard", "knowledge", "links") and settings.memory.backend == "chroma":
             require_extra("memory", "chromadb")
     return choices
 

@@ -12,7 +12,7 @@ import pytest
 from hive import Agent, ScriptedModel
 from hive.errors import Stopped, UsageError
 from hive.models.scripted import call
-from hive.settings.schema import Settings
+from hive.settings.schema import Memory, Settings
 from hive.tools.catalog import TOOLKITS
 from hive.tools.registry import ToolContext, check_tools, open_tools
 from hive.workspace.sandbox import UNCONFINED, Policy, find_sandbox
@@ -97,6 +97,20 @@ def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "trafilatura", None)
     with pytest.raises(UsageError, match=r"install.*\[web\]"):
         check_tools(["web"], Settings())
+
+
+@pytest.mark.parametrize("toolkit", ["clipboard", "knowledge", "links"])
+def test_toolkits_with_notes_need_the_chosen_backend_beforehand(monkeypatch, toolkit):
+    monkeypatch.setitem(sys.modules, "chromadb", None)
+    with pytest.raises(UsageError, match=r"\[memory\]"):
+        check_tools([toolkit], Settings(memory=Memory(backend="chroma")))
+
+
+def test_toolkits_without_notes_do_not_need_the_chosen_backend(monkeypatch, context):
+    monkeypatch.setattr("hive.memory.semantic.available", lambda: False)
+    context = replace(context, settings=Settings(memory=Memory(backend="chroma")))
+    [result] = results(["notepad"], context, [call("write_notepad", content="Hello")])
+    assert "Written" in str(result)
 
 
 def test_single_tools_and_the_users_own_toolkit(context, hermes_home):
