@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.5
 
+_Chore = Callable[[], Awaitable[None]]
+
 
 class HiveDaemon:
     """Everything it knows is on disk, so a daemon that is killed goes on where it was when started again.
@@ -48,13 +50,13 @@ class HiveDaemon:
         self._cycle_seconds = settings.cycle_seconds if cycle_seconds is None else cycle_seconds
         self._builds = BuildSupervisor(self.hive_dir, Caps.from_settings(settings), build_command)
         self._stopping = asyncio.Event()
-        self._last_failure = ""
+        self._failing: dict[_Chore, str] = {}
 
     async def start(self, max_cycles: int | None = None) -> None:
         """Run until `stop()` or cancellation, or until so many cycles and their goals have ended."""
+        self._stopping = asyncio.Event()  # before the first await, or a `stop()` meanwhile would be lost
         await self.store.initialize()
         await asyncio.to_thread(self._builds.forget_removed)
-        self._stopping = asyncio.Event()
         with sole_daemon(self.hive_dir, test_mode=self._test_mode), kept_awake():
             log.info(tr("The daemon started (pid {pid}).", pid=os.getpid()))
             if self._test_mode:
@@ -85,7 +87,7 @@ class HiveDaemon:
         await cycles.drain()
         self.stop()
 
-    async def _poll(self, chore: Callable[[], Awaitable[None]]) -> None:
+    async def _poll(self, chore: _Chore) -> None:
         while not self._stopping.is_set():
             await self._survive(chore)
             with suppress(TimeoutError):
@@ -104,11 +106,16 @@ class HiveDaemon:
                 )
             )
 
-    async def _survive(self, chore: Callable[[], Awaitable[None]]) -> None:
-        """A full disk may be emptied again, so a chore that fails is logged and tried at its next turn."""
+    async def _survive(self, chore: _Chore) -> None:
+        """A full disk may be emptied again, so a chore that fails is tried at its next turn.
+
+        Its failure is logged once for as long as it lasts.
+        """
         try:
             await chore()
         except Exception as error:
-            if repr(error) != self._last_failure:
+            if repr(error) != self._failing.get(chore):
                 log.error("%s", error, exc_info=not isinstance(error, HiveError))
-            self._last_failure = repr(error)
+            self._failing[chore] = repr(error)
+        else:
+            self._failing.pop(chore, None)

@@ -10,6 +10,7 @@ import pytest
 
 from hive.daemon import HiveDaemon, cycles, journal
 from hive.daemon.agenda import Agenda
+from hive.errors import HiveError
 from hive.memory.folders import workspace_of
 from hive.memory.store import HiveStore
 from hive.settings.load import save_settings
@@ -253,6 +254,17 @@ def test_stopping_does_not_wait_for_a_silent_model_and_keeps_the_goal():
     assert outcomes("ann") == [("completed", "Done.")]
 
 
+def test_a_stop_while_the_daemon_is_starting_is_not_lost():
+    async def stop_at_once():
+        daemon = HiveDaemon()
+        running = asyncio.create_task(daemon.start())
+        await asyncio.sleep(0)
+        daemon.stop()
+        await asyncio.wait_for(running, 20)
+
+    run(stop_at_once())
+
+
 def test_a_cancelled_goal_stops_before_its_next_step():
     def answer(seen):
         run(HiveStore().goals.cancel("ann", "goal-1"))
@@ -293,3 +305,19 @@ def test_the_daemon_rings_alarms(caplog):
     run_cycles(2)
     assert "Stand up" in caplog.text
     assert run(HiveStore().alarms.pending("ann")) == []
+
+
+def test_each_chores_failure_is_logged_once_for_as_long_as_it_lasts(monkeypatch, caplog):
+    cycle_fails = iter([True, True, False, True, True])
+
+    async def run_cycle(self):
+        if next(cycle_fails):
+            raise HiveError("No cycle.")
+
+    async def check_once(self):
+        raise HiveError("No alarm.")
+
+    monkeypatch.setattr(cycles.AgentCycles, "run_cycle", run_cycle)
+    monkeypatch.setattr("hive.tools.alarms.AlarmChecker.check_once", check_once)
+    run_cycles(5)
+    assert (caplog.messages.count("No cycle."), caplog.messages.count("No alarm.")) == (2, 1)
