@@ -162,9 +162,12 @@ class _Run:
             meter.settle(request, usage, wasted=False)
         return self._result(report, usage, self._failure(finished, report))
 
+    @property
+    def _home(self) -> Path:
+        return self.folder / "home"
+
     def _execute(self, values: dict[str, str], secrets: dict[str, str]) -> Finished:
-        home, tmp, prompt_file = self.folder / "home", self.folder / "tmp", self.folder / "task.md"
-        home.mkdir()
+        tmp, prompt_file = self.folder / "tmp", self.folder / "task.md"
         tmp.mkdir()
         prompt = self.prompt.replace("\0", "").encode(errors="replace")
         prompt_file.write_bytes(prompt)
@@ -172,7 +175,7 @@ class _Run:
         values = values | {
             "model": self.route.endpoint.model,
             "tree": str(self.tree),
-            "home": str(home),
+            "home": str(self._home),
             "tmp": str(tmp),
             "seconds": str(math.ceil(self.policy.seconds)),
             "prompt_file": str(prompt_file),
@@ -180,30 +183,37 @@ class _Run:
         }
         # The project's tools come first. HIVE's own PATH is where the engine's interpreter is.
         path = os.pathsep.join(filter(None, [self.env.get("PATH"), os.environ.get("PATH")]))
-        # A JSON string's escapes also hold inside the double quotes of TOML and YAML.
-        quoted = {name: json.dumps(value, ensure_ascii=False)[1:-1] for name, value in values.items()}
-        files = {name: fill(template, quoted) for name, template in self.engine.files.items()}
-        # Several engines run commands in a login shell, which would lose the project's PATH.
-        for name, text in {".profile": f"export PATH={shlex.quote(path)}\n", **files}.items():
-            inside(home, name).parent.mkdir(parents=True, exist_ok=True)
-            inside(home, name).write_text(text, encoding="utf-8")
-        env = {name: value for name, value in self.env.items() if not name.startswith("XDG_")}
-        env |= {"PATH": path, "HOME": str(home), "TMPDIR": str(tmp), "NO_COLOR": "1"}
-        for name in ("NO_PROXY", "no_proxy"):
-            env[name] = ",".join(filter(None, ["127.0.0.1", env.get(name)]))
-        env |= {name: fill(template, values) for name, template in self.engine.environment.items()} | secrets
+        self._make_home(values, path)
         words = self.engine.command[1:]
         on_stdin = not any("{prompt}" in word or "{prompt_file}" in word for word in words)
         return self.sandbox.run(
             [str(self.engine.program()), *(fill(word, values) for word in words)],
             cwd=self.tree,
-            env=env,
+            env=self._environment(values, path) | secrets,
             policy=self.policy,
             stdin=prompt.decode() if on_stdin else None,
         )
 
+    def _make_home(self, values: Mapping[str, str], path: str) -> None:
+        self._home.mkdir()
+        # A JSON string's escapes also hold inside the double quotes of TOML and YAML.
+        quoted = {name: json.dumps(value, ensure_ascii=False)[1:-1] for name, value in values.items()}
+        files = {name: fill(template, quoted) for name, template in self.engine.files.items()}
+        # Several engines run commands in a login shell, which would lose the project's PATH.
+        for name, text in {".profile": f"export PATH={shlex.quote(path)}\n", **files}.items():
+            file = inside(self._home, name)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text, encoding="utf-8")
+
+    def _environment(self, values: Mapping[str, str], path: str) -> dict[str, str]:
+        env = {name: value for name, value in self.env.items() if not name.startswith("XDG_")}
+        env |= {"PATH": path, "HOME": values["home"], "TMPDIR": values["tmp"], "NO_COLOR": "1"}
+        for name in ("NO_PROXY", "no_proxy"):
+            env[name] = ",".join(filter(None, ["127.0.0.1", env.get(name)]))
+        return env | {name: fill(template, values) for name, template in self.engine.environment.items()}
+
     def _report(self, finished: Finished) -> Report:
-        return read_report(self.engine.result, self._without_key(finished.stdout), self.folder / "home")
+        return read_report(self.engine.result, self._without_key(finished.stdout), self._home)
 
     def _failure(self, finished: Finished, report: Report) -> str:
         name = self.engine.name

@@ -211,7 +211,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self.do_GET()
         try:
             body = json.loads(raw)
-            gateway.route.bounded(json.loads(raw), 1)
+            gateway.route.bounded(json.loads(raw), 1)  # tried on a copy, to see that the shape is right
         except (ValueError, AttributeError, TypeError, RecursionError):
             return self.refuse(400, "The body is not a request in this wire format.")
         try:
