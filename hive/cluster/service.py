@@ -107,13 +107,11 @@ class Service:
                 return ("settings", msgspec.json.encode(_without_credentials(value)))
             case Model():
                 raise TypeError("a model stays with its key")
-        return (
-            ("model_of",)
-            if value is self._team.model_of
-            else ("redact",)
-            if value is self._team.redact
-            else None
-        )
+        if value is self._team.model_of:
+            return ("model_of",)
+        if value is self._team.redact:
+            return ("redact",)
+        return None
 
 
 def _require_portable(job: Job) -> None:
