@@ -67,6 +67,9 @@ def pick_engine(
         return None, ""
     engines = load_engines(settings, warn)
     if name != "auto" and name not in engines:
+        # The choice arrives in lower case, while a record keeps the name that the user wrote.
+        name = next((known for known in engines if known.lower() == name), name)
+    if name != "auto" and name not in engines:
         names = ", ".join(["auto", BUILT_IN, *engines])
         raise UsageError(tr("There is no engine {name!r}. Choose one of: {names}.", name=name, names=names))
     engine = engines[_PREFERRED if name == "auto" else name]

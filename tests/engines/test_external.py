@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from hive.engines.choice import pick_engine
 from hive.errors import Interrupted, Stopped
 from hive.models.errors import ProviderError
 from hive.settings.endpoint import Endpoint
+from hive.settings.schema import Settings
 from hive.workspace.processes import kill_all
 from hive.workspace.sandbox import find_sandbox
 from tests.support.engines import KEY, Ledger, engine_named, run_in
@@ -45,6 +47,12 @@ def run(tmp_path, meter):
         return run_in(tmp_path, engine, endpoint=endpoint, meter=meter, sandbox=sandbox, **options)
 
     return run
+
+
+def test_an_engine_with_capitals_in_its_name_can_be_chosen():
+    endpoint = Endpoint("custom", "mock", "http://127.0.0.1/v1")
+    engine, _ = pick_engine("mycoder", Settings(engines={"MyCoder": RECORD}), endpoint, pytest.fail)
+    assert engine.name == "MyCoder"
 
 
 def test_an_engine_works_through_the_gateway(run, meter, tmp_path):
