@@ -62,10 +62,15 @@ def _stem(word: str) -> str:
     if not word.isascii():
         return word
     if len(word) > 4 and word.endswith("ies"):
-        return word[:-3] + "y"
+        return word[:-2]
     if len(word) > 3 and word.endswith("s") and not word.endswith(("ss", "us")):
         word = word[:-1]
-    for ending in ("ing", "ed", "er", "e"):
+    word = _without(_without(word, "ing", "ed", "e"), "er")
+    return word[:-1] + "i" if len(word) > 2 and word.endswith("y") else word
+
+
+def _without(word: str, *endings: str) -> str:
+    for ending in endings:
         if word.endswith(ending) and len(word) - len(ending) >= 4:
             return word.removesuffix(ending)
     return word

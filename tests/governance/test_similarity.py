@@ -16,6 +16,21 @@ def test_a_rare_word_outweighs_a_common_one_and_strangers_are_left_out():
     assert found("the cat", ["the dog", "Cats!"]) == [1]
 
 
+@pytest.mark.parametrize(
+    "forms",
+    [
+        "movie movies",
+        "cookie cookies",
+        "library libraries",
+        "copy copies copied copying",
+        "filter filters filtered filtering",
+        "parse parser parses parsing",
+    ],
+)
+def test_the_forms_of_a_word_meet(forms):
+    assert len(set(terms(forms))) == 1
+
+
 def test_chinese_is_searchable():
     documents = ["一个命令行计算器", "我的猫很可爱", "用Python写爬虫"]
     assert [found(query, documents) for query in ("计算器", "猫", "python")] == [[0], [1], [2]]
