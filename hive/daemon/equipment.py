@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hive.errors import UsageError
 from hive.i18n import tr
-from hive.memory.agents import AgentRecord, get_agent
+from hive.memory.agents import AgentRecord, eldest_ancestor
 from hive.memory.folders import workspace_of
 from hive.memory.store import HiveStore
 from hive.runtime import Toolkit
@@ -31,12 +31,8 @@ from hive.workspace.sandbox import UNCONFINED, Sandbox, find_sandbox
 
 
 def _workspace(at: Place) -> Path:
-    """Sub-agents work in the folder of the agent that they descend from."""
-    owner = at.agent_id
     with at.store.database.reading() as tx:
-        while (agent := get_agent(tx, owner)) and agent.parent_id:
-            owner = agent.parent_id
-    return workspace_of(at.hive_dir, owner)
+        return workspace_of(at.hive_dir, eldest_ancestor(tx, at.agent_id))
 
 
 def _sandbox(at: Place) -> Sandbox:

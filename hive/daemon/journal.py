@@ -72,6 +72,8 @@ class Journal(Model):
             self._deadline = time.monotonic() + TURN_SECONDS
         elif time.monotonic() > self._deadline:
             raise TurnOver
+        if step == "reply-1":
+            await asyncio.to_thread(self._drop_stale_receipts)
         reply = await self._model.generate(request, on_text)
         await asyncio.shield(self._steps.save(self._goal_id, step, reply))
         fault_point("goal.reply.after")
@@ -107,6 +109,13 @@ class Journal(Model):
         await self._steps.save(self._goal_id, step, result)
         fault_point("goal.tool.after")
         return result
+
+    def _drop_stale_receipts(self) -> None:
+        """A new hive.db gives out goal ids again, while the other databases keep the old goals' receipts."""
+        for database in self._databases[1:]:
+            if database.path.exists():
+                with database.writing() as tx:
+                    tx.drop_receipts(self._goal_id)
 
     def _has_receipt(self, receipt: str) -> bool:
         return any(database.path.exists() and database.has_receipt(receipt) for database in self._databases)

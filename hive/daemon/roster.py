@@ -7,7 +7,7 @@ from msgspec import Struct
 from hive.daemon.spending import DailyMeter
 from hive.errors import UsageError
 from hive.i18n import tr
-from hive.memory.agents import AgentRecord
+from hive.memory.agents import AgentRecord, eldest_ancestor, end_agent
 from hive.memory.folders import workspace_of
 from hive.memory.goals import Goal
 from hive.memory.schedules import Schedule
@@ -16,6 +16,7 @@ from hive.settings.load import load_settings
 from hive.settings.paths import hive_home
 from hive.text import one_line
 from hive.tools.stateful import MAX_TEXT_CHARS
+from hive.tools.sub_agents.manager import conclude
 
 
 class Entry(Struct):
@@ -70,7 +71,11 @@ def cancel(name: str, item: str) -> None:
 
 def remove(name: str) -> AgentRecord:
     agent = _living(name)
-    asyncio.run(HiveStore().agents.end(agent.agent_id, "removed"))
+    with HiveStore().database.writing() as tx:
+        if agent.parent_id:
+            conclude(tx, agent, "removed", "The user removed it.")
+        else:
+            end_agent(tx, agent.agent_id, "removed")
     return agent
 
 
@@ -92,8 +97,10 @@ def describe(name: str) -> Entry:
 
 
 def _entry(agent: AgentRecord, goals: list[Goal]) -> Entry:
-    workspace = workspace_of(hive_home(), agent.agent_id)
-    schedules = asyncio.run(HiveStore().schedules.active(agent.agent_id))
+    store = HiveStore()
+    with store.database.reading() as tx:
+        workspace = workspace_of(hive_home(), eldest_ancestor(tx, agent.agent_id))
+    schedules = asyncio.run(store.schedules.active(agent.agent_id))
     return Entry(agent, goals, schedules, str(workspace) if workspace.exists() else None)
 
 

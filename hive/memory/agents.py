@@ -42,6 +42,13 @@ def living_children(tx: Transaction, agent_id: str) -> list[AgentRecord]:
     return tx.rows(AgentRecord, "SELECT * FROM agents WHERE parent_id = ? AND status = 'alive'", agent_id)
 
 
+def eldest_ancestor(tx: Transaction, agent_id: str) -> str:
+    """The agent in whose folder this one works: itself, unless it is a sub-agent."""
+    while (agent := get_agent(tx, agent_id)) and agent.parent_id:
+        agent_id = agent.parent_id
+    return agent_id
+
+
 def end_agent(tx: Transaction, agent_id: str, status: Status, result: str = "") -> bool:
     """End a living agent, with its descendants and all that would wake it. False if it had ended."""
     sql = "UPDATE agents SET status = ?, result = ? WHERE agent_id = ? AND status = 'alive'"

@@ -71,6 +71,9 @@ class Transaction:
         """`task-1`, `task-2`, …: short enough for a model to copy, and never given out twice."""
         return f"{kind}-{self.count_up(kind)}"
 
+    def drop_receipts(self, goal_id: str) -> None:
+        self.run("DELETE FROM receipts WHERE call GLOB ?", f"{goal_id}/*")
+
     def _execute(self, sql: str, values: Sequence[object]) -> sqlite3.Cursor:
         # A model's JSON can hold half of a surrogate pair, which has no UTF-8 form.
         storable = [v.encode(errors="replace").decode() if isinstance(v, str) else v for v in values]

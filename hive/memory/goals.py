@@ -39,7 +39,7 @@ def close_goal(tx: Transaction, goal: Goal, status: str, result: str) -> bool:
     if not tx.run(sql, status, result, goal.goal_id):
         return False
     tx.run("DELETE FROM steps WHERE goal_id = ?", goal.goal_id)
-    tx.run("DELETE FROM receipts WHERE call GLOB ?", f"{goal.goal_id}/*")
+    tx.drop_receipts(goal.goal_id)
     if goal.kind == "delegation":
         report(
             tx,

@@ -12,11 +12,13 @@ from hive.daemon import HiveDaemon, cycles, journal
 from hive.daemon.agenda import Agenda
 from hive.errors import HiveError
 from hive.memory.folders import workspace_of
+from hive.memory.semantic import SemanticMemory
 from hive.memory.store import HiveStore
 from hive.settings.load import save_settings
 from hive.settings.paths import hive_home
 from hive.tools.a2a import A2AStore, MessageType
 from hive.tools.notepad import NotepadManager
+from hive.tools.sub_agents import SubAgentManager
 from hive.tools.world import WorldState
 from tests.support.daemon import daemon_process, eventually, hive, run_cycles
 from tests.support.server import ModelServer, Say, Silence, Status
@@ -95,6 +97,19 @@ def test_an_outside_effect_that_a_kill_leaves_in_doubt_is_not_repeated():
     assert server.requests[-1].tool_results == [journal.OUTCOME_UNKNOWN]
 
 
+def test_notes_are_still_saved_after_the_daemons_database_is_moved_aside():
+    def answer(seen):
+        return "Saved." if seen.tool_results else use("save_note", content="Gold")
+
+    with ModelServer(answer) as server:
+        for _ in range(2):
+            add(server, "ann", "knowledge")
+            hive("agents", "tell", "ann", "Note it.")
+            run_cycles(1)
+            (hive_home() / "hive.db").unlink()
+    assert SemanticMemory(hive_home(), "ann").count() == 2
+
+
 def test_idle_agents_cost_nothing_and_are_paid_each_cycle():
     with ModelServer([]) as server:
         add(server, "ann")
@@ -168,6 +183,15 @@ def test_a_sub_agent_works_in_its_parents_folder():
         hive("agents", "tell", "ann", "Go.")
         run_cycles(2)
     assert (workspace_of(hive_home(), "ann") / "found.txt").read_text() == "gold"
+    assert str(workspace_of(hive_home(), "ann")) in hive("agents", "show", "sub-1")
+
+
+def test_a_parent_is_told_when_the_user_removes_its_sub_agent():
+    hive("agents", "add", "ann")
+    run(SubAgentManager(HiveStore(), hive_home()).spawn("ann", "kid", "Digs", "Dig"))
+    hive("agents", "remove", "kid")
+    [report] = goals("ann")
+    assert "sub-1 (kid) ended as removed" in report["objective"]
 
 
 def test_a_sub_agent_expires_and_takes_its_children_with_it():
