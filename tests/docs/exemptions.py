@@ -1,0 +1,24 @@
+"""The examples that tests/docs does not run, and why. Each pattern is searched for in "PAGE: TEXT"."""
+
+import re
+
+NOT_RUN = {
+    # These `hive` commands are still parsed.
+    r"(hermes|SKILL)\.md: hive (build|status|resume) ": "builds in the background; tests/upkeep/test_hermes.py",
+    r": hive start": "leaves a daemon running; tests/daemon",
+    r": hive .*--engine claude": "needs that coding CLI; tests/engines",
+    r": hive .*--thorough": "runs the tests once for each mutant; tests/stacks/test_thorough.py",
+    r": HIVE_FAULT=": "kills the process; tests/durability",
+    # These are not checked here at all.
+    r": (uv tool install|pip install|python -m venv|/tmp/hermes/bin/pip) ": "installs from a registry",
+    r": (export '?\w+_API_KEY=|hermes$)": "needs a key, or Hermes",
+    r": bash \.ci/run": "runs these tests",
+    r"cluster\.md: (openssl |for name in |do$|done$)": "makes certificates with a program that tests may not have",
+    r"models\.md: import asyncio, time": "downloads the embedded model",
+    r"(agents|toolkits)\.md: (?!\{)": "tests/runtime/test_examples.py runs these, and checks their results",
+}
+
+
+def exemption(example):
+    """The pattern that excuses it, if any."""
+    return next((each for each in NOT_RUN if re.search(each, f"{example.page}: {example.text}")), None)
