@@ -17,7 +17,7 @@ from pathlib import Path
 import httpx2
 
 from benchmarks.contenders import AGENTS, Contender, Job, sandbox
-from benchmarks.runs import Result, parser_for, results_for, table
+from benchmarks.runs import Result, parser_for, results_for, results_of_all, table
 from hive.workspace.sandbox import Policy, toolchain_paths
 
 FILE = "solution.py"
@@ -154,18 +154,22 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument(
         "--tasks", type=int, default=24, help="the first N whose examples pass on their reference"
     )
+    parser.add_argument("--skip", type=int, default=0, help="leave out so many such tasks first")
     options = parser.parse_args(arguments)
     try:
         problems = read_problems(options.data)
     except (OSError, ValueError, KeyError, TypeError) as error:
         parser.error(f"{options.data} is not a file in HumanEval's format: {error!r}")
-    results = []
-    for problem in islice(filter(Problem.is_fair, problems), options.tasks):
+
+    def run(problem: Problem) -> list[Result]:
         baselines: dict[str, Contender] = {"plain": partial(plain, problem), "retry": partial(retry, problem)}
-        try:
-            results += results_for(problem, baselines | AGENTS, problem.judge, options)
-        except httpx2.HTTPError as error:
-            sys.exit(f"{options.base_url} gave no reply: {error} Run the same command to go on.")
+        return results_for(problem, baselines | AGENTS, problem.judge, options)
+
+    chosen = islice(filter(Problem.is_fair, problems), options.skip, options.skip + options.tasks)
+    try:
+        results = results_of_all(run, chosen, options)
+    except httpx2.HTTPError as error:
+        sys.exit(f"{options.base_url} gave no reply: {error} Run the same command to go on.")
     print(report(results))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from benchmarks.contenders import AGENTS, Installs, sandbox
-from benchmarks.runs import Result, parser_for, results_for, table
+from benchmarks.runs import Result, parser_for, results_for, results_of_all, table
 from hive.workspace.sandbox import Policy, toolchain_paths
 
 SPECS = Path(__file__).with_name("specs").resolve()
@@ -86,10 +86,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--projects", nargs="+", choices=list(by_name), default=list(by_name))
     options = parser.parse_args(arguments)
     tools = Installs(options.hive, options.peers).peer("pytest")
-    results = []
-    for project in (by_name[name] for name in options.projects):
-        results += results_for(project, AGENTS, partial(project.judge, tools), options)
-    print(report(results))
+
+    def run(name: str) -> list[Result]:
+        return results_for(by_name[name], AGENTS, partial(by_name[name].judge, tools), options)
+
+    print(report(results_of_all(run, options.projects, options)))
 
 
 if __name__ == "__main__":

@@ -7,13 +7,16 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from benchmarks.contenders import Contender, Installs, Job
 from benchmarks.meter import Upstream, metered
 from hive.storage.files import remove_tree, write_atomic
+
+T = TypeVar("T")
 
 
 class Task(Protocol):
@@ -65,8 +68,17 @@ def parser_for(description: str | None, contenders: Iterable[str], reply_cap: in
     parser.add_argument("--seconds", type=float, default=1800, help="an agent's time for one task")
     parser.add_argument("--replies", type=Path, help="store replies here, and reuse them")
     parser.add_argument("--report", action="store_true", help="run nothing; report what is finished")
+    parser.add_argument("--jobs", type=int, default=1, help="tasks at a time")
     add_installs(parser)
     return parser
+
+
+def results_of_all(
+    run: Callable[[T], list[Result]], tasks: Iterable[T], options: argparse.Namespace
+) -> list[Result]:
+    _require_same_terms(options.out.resolve(), options)
+    with ThreadPoolExecutor(max(options.jobs, 1)) as pool:
+        return [result for results in pool.map(run, list(tasks)) for result in results]
 
 
 def results_for(
@@ -76,9 +88,7 @@ def results_for(
     options: argparse.Namespace,
 ) -> list[Result]:
     """Every chosen contender's result, or none: a report compares them on the same tasks."""
-    out = options.out.resolve()
-    _require_same_terms(out, options)
-    results = []
+    out, results = options.out.resolve(), []
     for name in options.contenders:
         folder = out / name / task.name
         record = folder.with_name(f"{task.name}.json")
