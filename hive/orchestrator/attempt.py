@@ -1,24 +1,18 @@
 """One attempt at one task, run by a worker. Each step is on record, so running it again costs nothing."""
 
-import shlex
-from contextlib import suppress
-from dataclasses import replace
-
 from hive.engines.builtin import Assignment, Draft
-from hive.gates.inspection import gutted, inspect
 from hive.gates.scope import Scope, Work
-from hive.gates.trial import try_out
 from hive.i18n import english, tr
 from hive.orchestrator.consensus import most_typical
+from hive.orchestrator.disputes import dispute
+from hive.orchestrator.gating import only_verifies, run_gates, scope_of
 from hive.orchestrator.job import Job
 from hive.orchestrator.suites import amended_suite, new_suite
 from hive.orchestrator.thorough import strengthen
-from hive.roles.reviewer import review, rule_on_tests
-from hive.storage.records import AttemptResult, Changes, Failure, GateResult, Ruling, Suite
+from hive.roles.reviewer import review
+from hive.storage.records import AttemptResult, Changes, Failure, GateResult, Suite
 from hive.workspace.environments import InstallError
 from hive.workspace.trees import Tree
-
-_PROVIDED = ("README.md", ".gitignore", "__init__.py")
 
 
 def run_attempt(job: Job) -> AttemptResult:
@@ -48,11 +42,11 @@ def run_attempt(job: Job) -> AttemptResult:
 
         def gates_with(suite: Suite) -> GateResult:
             tests: Changes = {suite.path: suite.entry}
-            return _gates(job, start.overlay(tests), tree.overlay(tests), work, suite)
+            return run_gates(job, start.overlay(tests), tree.overlay(tests), work, suite)
 
         strengthen(job, result, gates_with)
     if result.gates.failure:
-        result.rulings = _dispute(job, result, result.gates.failure, tree)
+        result.rulings = dispute(job, result, result.gates.failure, tree)
     elif work.changes:
         diff = tree.diff_since(start, work.changes)
         objections = [issue for earlier in job.history if earlier.opinion for issue in earlier.opinion.issues]
@@ -63,7 +57,7 @@ def run_attempt(job: Job) -> AttemptResult:
 
 
 def _write_and_gate(job: Job, start: Tree, suite: Suite | None, amending: bool) -> AttemptResult:
-    task, assembler, scope = job.bench.task, job.assembler, _scope(job, start)
+    task, assembler, scope = job.bench.task, job.assembler, scope_of(job, start)
     carried = _carried(job, scope, amending)
     if amending or only_verifies(job):
         draft = Draft(carried, [], job.history[-1].engine if job.history else "")
@@ -88,7 +82,7 @@ def _write_and_gate(job: Job, start: Tree, suite: Suite | None, amending: bool) 
         gates=job.bench.team.audit.once(
             f"{job.bench.key}.gates",
             GateResult,
-            lambda: _gates(job, start, tree, work, suite),
+            lambda: run_gates(job, start, tree, work, suite),
             describe,
             task.key,
         ),
@@ -101,11 +95,6 @@ def describe(gates: GateResult) -> str:
     return tr("gates green: {count} tests pass", count=gates.tests_passed)
 
 
-def only_verifies(job: Job) -> bool:
-    task = job.bench.task
-    return not task.files and not job.bench.team.roles[task.role].tests
-
-
 def _suite(job: Job, amending: bool) -> tuple[Suite | None, str]:
     previous = job.history[-1] if job.history else None
     if not job.bench.task.tests:
@@ -113,18 +102,6 @@ def _suite(job: Job, amending: bool) -> tuple[Suite | None, str]:
     if previous and previous.suite:
         return (amended_suite(job, previous.suite, previous.rulings) if amending else previous.suite), ""
     return (None, "") if previous and job.has_proving_check else new_suite(job)
-
-
-def _scope(job: Job, start: Tree) -> Scope:
-    """A script that a check of the user's runs is part of that check, unless it is the task's to write."""
-    task, words = job.bench.task, list[str]()
-    for command in job.demands.checks.commands:
-        with suppress(ValueError):
-            words += [word.removeprefix("./") for word in shlex.split(command)]
-    scripts = {word for word in words if word in job.demands.origin and word not in task.files}
-    scripts |= {"Makefile"} if "make" in words and "Makefile" in start else set()
-    created = {path for path in job.assembler.stack.scaffold if path not in job.demands.origin}
-    return Scope(task, job.assembler.stack, start, job.owners, frozenset(scripts), frozenset(created))
 
 
 def _carried(job: Job, scope: Scope, amending: bool) -> Tree:
@@ -142,69 +119,3 @@ def _carried(job: Job, scope: Scope, amending: bool) -> Tree:
     failure = previous.gates.failure
     packages = {} if failure and failure.gate == "install" else previous.packages
     return job.assembler.with_packages(scope.base.overlay(kept), packages)
-
-
-def _gates(job: Job, start: Tree, tree: Tree, work: Work, suite: Suite | None) -> GateResult:
-    team, task, demands = job.bench.team, job.bench.task, job.demands
-    if work.violations:
-        return GateResult(Failure("scope", work.violations[0], "\n".join(work.violations[1:10])))
-    if not (
-        work.changes or work.packages or only_verifies(job) or (suite and suite.satisfied) or _tidies(job)
-    ):
-        return GateResult(
-            Failure(
-                "work",
-                english("No file was changed. Write {files}.", files=", ".join(task.files) or "the code"),
-            )
-        )
-    expected = [path for path in task.files if not path.endswith((*_PROVIDED, *team.stack.manifests))]
-    if missing := [path for path in expected if path not in tree and path not in start]:
-        return GateResult(
-            Failure("work", english("Planned, but not written: {files}", files=", ".join(missing)))
-        )
-    tests = start.text(task.tests)
-    failure = inspect(
-        tree,
-        start,
-        team.stack,
-        demands.checks,
-        words=team.words.text,
-        tests=tests,
-        unfinished=demands.unfinished,
-    )
-    if failure := failure or (gutted(tree, start, work.changes) if task.tests else None):
-        return GateResult(failure)
-    own = {suite.path: suite.names} if suite else {}
-    # A scaffold cannot be packaged yet: it names files that are still to come.
-    repackaged = not demands.unfinished and any(path in team.stack.manifests for path in work.changes)
-    return try_out(
-        job.bench.lab,
-        tree,
-        replace(demands, tests={**demands.tests, **own}, own=task.tests, fresh=repackaged),
-    )
-
-
-def _tidies(job: Job) -> bool:
-    """A tidy-up may rightly find nothing to do."""
-    task = job.bench.task
-    return not job.bench.team.roles[task.role].tests and all(path in job.base for path in task.files)
-
-
-def _dispute(job: Job, result: AttemptResult, failure: Failure, tree: Tree) -> list[Ruling]:
-    """Ask about tests that alone stand between this code and a pass, once they have stayed red."""
-    team, task = job.bench.team, job.bench.task
-    upheld = {
-        ruling.test for earlier in job.history for ruling in earlier.rulings if ruling.ruling == "stands"
-    }
-    red_before = {test.rpartition("::")[2] for earlier in job.history for test in earlier.gates.failed}
-    examples_pass = job.has_proving_check and all(result.gates.checks.values())
-    if team.small and examples_pass:
-        # Most of what a small model asserts is wrong, and as a Reviewer it cannot tell which.
-        reason = english("a small model wrote it, and the code passes your own checks")
-        return [Ruling(test, "strike", reason) for test in failure.disputable]
-    stayed_red = red_before.intersection(failure.disputable) or job.is_last_chance
-    disputed = [test for test in failure.disputable if test not in upheld]
-    if not (job.may_dispute and disputed and stayed_red):
-        return []
-    contested = Failure(failure.gate, failure.summary, failure.detail, disputed)
-    return rule_on_tests(team, job.bench.key, task, tree.text(task.tests), contested, examples_pass)

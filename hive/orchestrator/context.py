@@ -1,17 +1,15 @@
 """What the states' handlers share: the build, its checkpoint, and what follows from the two."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from hive.engines.choice import Engines
-from hive.errors import Stopped
 from hive.gates.examples import UserChecks, read_checks
-from hive.gates.runner import Case
-from hive.gates.trial import Baseline, measure_baseline
+from hive.gates.trial import Baseline
 from hive.i18n import tr
 from hive.models.types import Model
 from hive.orchestrator.assembly import Assembler, retired_tests
+from hive.orchestrator.baseline import baseline_of, excusing
 from hive.orchestrator.builds import Build
 from hive.orchestrator.checkpoint import Checkpoint
 from hive.orchestrator.workers import Workers
@@ -21,7 +19,7 @@ from hive.settings.schema import Settings
 from hive.storage.audit import Audit
 from hive.storage.records import AttemptResult, Brief
 from hive.text import clip
-from hive.workspace.environments import InstallError, Lab
+from hive.workspace.environments import Lab
 from hive.workspace.sandbox import Sandbox
 from hive.workspace.stacks import Stack
 from hive.workspace.trees import Tree
@@ -112,9 +110,7 @@ class Context:
         assembler = Assembler(origin, stack, brief, existing)
         words = self.words_of(now.version)
         checks = self._user_checks(words, brief, origin, stack)
-        baseline = self._baseline(
-            lab, Assembler(origin, stack, _without_changes(brief), existing).start, checks
-        )
+        baseline = baseline_of(assembler, lab, checks, self.audit, now.version)
         if existing and not baseline.passing:
             warning = tr(
                 "No old test passes under the {stack} stack, so none guards what already works. "
@@ -138,7 +134,7 @@ class Context:
             existing=existing,
         )
         return Groundwork(
-            team, lab, assembler, checks, _excusing(baseline, retired_tests(brief, origin, stack))
+            team, lab, assembler, checks, excusing(baseline, retired_tests(brief, origin, stack))
         )
 
     def _user_checks(self, words: Words, brief: Brief, origin: Tree, stack: Stack) -> UserChecks:
@@ -162,34 +158,6 @@ class Context:
         kept = [session for session in older if not superseded & {step.source for step in session}]
         return replace(checks, sessions=(*kept, *checks.sessions))
 
-    def _baseline(self, lab: Lab, tree: Tree, checks: UserChecks) -> Baseline:
-        def measure() -> Baseline:
-            try:
-                baseline = measure_baseline(lab, tree, checks)
-            except InstallError as error:
-                baseline = Baseline(problem=str(error))
-            if baseline.problem:
-                raise Stopped(
-                    tr(
-                        "The project cannot be installed and tested as it stands, so no work was begun:\n{problem}\n"
-                        "Mend it, or set stacks.{stack} or sandbox.test_seconds in hive.json, then try again.",
-                        problem=clip(baseline.problem, 2000),
-                        stack=lab.stack.name,
-                    )
-                )
-            return baseline
-
-        def describe(baseline: Baseline) -> str:
-            counts = {"passing": len(baseline.passing), "failing": len(baseline.failing)}
-            return tr(
-                "the {stack} stack works; at the start {passing} tests pass and {failing} do not",
-                stack=lab.stack.name,
-                **counts,
-            )
-
-        digest = hashlib.sha256(repr((lab.stack.name, checks)).encode()).hexdigest()[:8]
-        return self.audit.once(f"v{self.checkpoint.version}.baseline.{digest}", Baseline, measure, describe)
-
     def _recalled(self, request: str) -> list[str]:
         """Fixed once, so that a resume sees the prompts that an unbroken run would."""
         key = f"v{self.checkpoint.version}.recall"
@@ -200,19 +168,3 @@ class Context:
             summary = tr("recalled {count} notes from earlier builds", count=len(notes)) if notes else ""
             self.audit.record("note", summary, notes, key=key)
         return notes
-
-
-def _without_changes(brief: Brief) -> Brief:
-    return Brief(name=brief.name, summary=brief.summary, requirements=brief.requirements)
-
-
-def _excusing(baseline: Baseline, retired: dict[str, set[str]]) -> Baseline:
-    def is_retired(test: str) -> bool:
-        group, _, name = test.partition("::")
-        return any(
-            Case(group, name, True).belongs_to(path, each) for path in retired for each in retired[path]
-        )
-
-    excused = set(filter(is_retired, baseline.passing))
-    passing = [test for test in baseline.passing if test not in excused]
-    return Baseline(passing, [*baseline.failing, *sorted(excused)], baseline.checks, baseline.packages)

@@ -96,7 +96,8 @@ def _job(context: Context, key: str) -> Job:
     task, progress, before = build.task(key), now.tasks[key], inherited(context, key)
     results = [build.accepted_result(other, now) for other in before]
     assembler = ground.assembler
-    base = assembler.with_commands(assembler.assemble(results, assembler.named(task.packages)))
+    installable, packages = assembler.assemble(results), assembler.named(task.packages)
+    base = assembler.with_commands(assembler.assemble(results, packages) if packages else installable)
     others = [
         build.task(other) for other in now.with_status("pending", "running", "accepted") if other != key
     ]
@@ -117,7 +118,7 @@ def _job(context: Context, key: str) -> Job:
             lab=ground.lab,
             task=task,
             key=f"p{task.plan}.{task.id}.a{progress.attempt}",
-            installable=assembler.assemble(results),
+            installable=installable,
             state_dir=build.folder / "toolkits",
         ),
         engines=context.engines,
