@@ -22,7 +22,7 @@ from hive.workspace.stacks import Stack
 T = TypeVar("T")
 _CHARACTERS_PER_TOKEN = 3
 _SMALL_ROOM = 2_500
-_RETRY_TEMPERATURE = 0.7
+_RETRY_TEMPERATURE = 0.9
 
 
 @dataclass(frozen=True)

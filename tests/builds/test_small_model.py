@@ -30,7 +30,7 @@ def test_a_small_model_is_sampled_afresh_and_the_most_typical_answer_is_kept(sma
     assert ran.json["brief"]["requirements"] == ["A function add(a, b)."]
     coder = asked(server, "coder")
     assert len({seen.text for seen in coder}) == 1
-    assert [seen.body["temperature"] for seen in coder] == [0, 0.7, 0.7, 0.7]
+    assert [seen.body["temperature"] for seen in coder] == [0, 0.9, 0.9, 0.9]
     assert all(len(seen.text) < 700 and not seen.tool_names for seen in server.requests)
     assert "test_a was struck" in ran.stderr
     assert "open objection: adder.py: hmm" in ran.stderr
