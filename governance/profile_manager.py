@@ -32,6 +32,7 @@ _CONFIG_FIELDS: dict[str, Any] = {
     "assignable": bool,
     "tests": bool,
     "tools": str | tuple[str, ...],
+    "first_tools": tuple[str, ...],
     "memory": bool,
     "model": str | dict[Any, Any],
     "provider": str,
@@ -51,6 +52,7 @@ class Profile:
     model: dict[str, Any] = field(default_factory=dict)
     soul: str = ""
     skills: str = ""
+    first_tools: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from pathspec import GitIgnoreSpec
 
 from hive import limits
+from hive.engines.mending import mended
 from hive.i18n import english
 from hive.roles.context import excerpts, project_map
 from hive.roles.file_replies import edited, read_files
@@ -40,8 +41,10 @@ def coder_prompt(bench: Bench, assignment: Assignment, room: int, *, tools: str)
     """`tools` is "none", "hive" or "own"."""
     team, task, tree = bench.team, bench.task, assignment.tree
     query = f"{task.title} {task.interface} {team.words.text}"
-    # A small model copies the tests that it is shown, wrong ones too.
-    shown = [*task.files, *([] if team.small else [task.tests]), *task.read, *assignment.neighbours]
+    # A small model copies the tests that it is shown, wrong ones too. A larger one needs them only once
+    # they fail: until then, code and tests that agree are two readings of the request.
+    hides_tests = team.small or (tools == "hive" and _is_blank(bench, assignment))
+    shown = [*task.files, *([] if hides_tests else [task.tests]), *task.read, *assignment.neighbours]
     files = excerpts(tree, shown, query, room * 2 // 3)
     unseen = (
         tree.entries.keys()
@@ -55,7 +58,7 @@ def coder_prompt(bench: Bench, assignment: Assignment, room: int, *, tools: str)
         task=task,
         files=files,
         project=project_map(tree, query, room // 12) if unseen else "",
-        has_tests=task.tests in tree,
+        has_tests=task.tests in tree and not hides_tests,
         edits=any(not file.whole or len(file.text) > 4000 for file in files if file.path in task.files),
         feedback=clip(assignment.feedback, room // 4),
         run=assignment.run,
@@ -75,8 +78,22 @@ def write_code(bench: Bench, assignment: Assignment) -> Draft:
         may_write=assignment.may_write,
         small_cap=600,
         again=bool(assignment.feedback) or task.plan > 1,
+        blank=_is_blank(bench, assignment),
     )
-    return _with_plain_files(session, assignment.tree, task.files, bench.team.stack)
+    draft = _with_plain_files(session, assignment.tree, task.files, bench.team.stack)
+    if not bench.team.small:
+        return draft
+    new = [path for path in task.files if path.endswith(".py") and path not in assignment.tree]
+    written = draft.tree.texts(path for path in new if path in draft.tree)
+    files = {path: mended(text, bench.team.words.text) for path, text in written}
+    return Draft(draft.tree.with_files(files), draft.refusals)
+
+
+def _is_blank(bench: Bench, assignment: Assignment) -> bool:
+    """The first try at a task of the first plan, in a new project, with none of its files there yet."""
+    task = bench.task
+    is_first = not (assignment.feedback or bench.team.existing or task.plan > 1)
+    return is_first and not any(path in assignment.tree for path in task.files)
 
 
 def _with_plain_files(session: Session, start: Tree, planned: Sequence[str], stack: Stack) -> Draft:

@@ -80,7 +80,9 @@ class Remote:
             response = await client.post(
                 self._wire.PATH,
                 cast_to=object,
-                content=json.dumps(body, ensure_ascii=False).encode("utf-8", "replace"),
+                content=json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(
+                    "utf-8", "replace"
+                ),
                 stream=streamed,
                 stream_cls=sdk.AsyncStream[object],
             )

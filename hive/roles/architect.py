@@ -16,10 +16,14 @@ from hive.workspace.trees import Tree
 
 _KINDS = ("library", "cli", "web", "refactor")
 _MOST_QUESTIONS = 5
+_EXAMPLE = re.compile(r"^[ \t]*(>>>|\$) ", re.MULTILINE)
 
 
 def draft_brief(team: Team, key: str, project: Tree, stacks: Sequence[str], *, may_ask: bool) -> Brief:
     role = team.roles["architect"]
+    # Examples that nobody confirms rank with the tester's, and add little beside the user's own.
+    wants_examples = may_ask or not _EXAMPLE.search(team.words.text)
+    guide = _guide(team.small, existing=bool(project.entries), may_ask=may_ask, examples=wants_examples)
 
     def prompt(room: int) -> str:
         return team.prompt(
@@ -29,6 +33,7 @@ def draft_brief(team: Team, key: str, project: Tree, stacks: Sequence[str], *, m
             files=[] if team.small else key_files(project, team.words.text, room // 5),
             stacks=stacks,
             may_ask=may_ask,
+            wants_examples=wants_examples,
             chinese=language() == "zh" or bool(re.search(r"[\u4e00-\u9fff]", team.words.request)),
         )
 
@@ -37,7 +42,7 @@ def draft_brief(team: Team, key: str, project: Tree, stacks: Sequence[str], *, m
         key,
         prompt,
         schema=schemas.BRIEF | ({"required": ["name"]} if team.small else {}),
-        guide=schemas.as_guide(_guide(small=team.small, existing=bool(project.entries), may_ask=may_ask)),
+        guide=schemas.as_guide(guide),
         convert=lambda reply: to_brief(_in_the_users_words(reply, team.words)),
         small_cap=120,
         reasks=team.settings.orchestrator.max_reasks,
@@ -58,12 +63,12 @@ def slug(name: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", name.lower())[:48].strip("-") or "project"
 
 
-def _guide(*, small: bool, existing: bool, may_ask: bool) -> schemas.Schema:
+def _guide(small: bool, *, existing: bool, may_ask: bool, examples: bool) -> schemas.Schema:
     if small:
         questions = {"questions": schemas.listing(schemas.short(160), maxItems=1)} if may_ask else {}
         return schemas.record({"name": schemas.short(30), **questions})
-    names = ("name", "summary", "requirements", "kind", "changing" if existing else "stack")
-    return schemas.asking_for(schemas.BRIEF, (*names, "assumptions", "examples", "questions"))
+    names = ["name", "summary", "requirements", "kind", "changing" if existing else "stack", "assumptions"]
+    return schemas.asking_for(schemas.BRIEF, names + ["examples"] * examples + ["questions"] * may_ask)
 
 
 def _in_the_users_words(reply: dict[str, Any], words: Words) -> dict[str, Any]:

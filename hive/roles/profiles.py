@@ -27,6 +27,7 @@ class Role:
     choices: tuple[ModelChoice, ...]  # strongest first
     soul: str
     skills: str
+    first_tools: tuple[str, ...] = ()
 
     @property
     def model(self) -> ModelChoice:
@@ -57,6 +58,7 @@ def load_roles(settings: Settings, warn: Callable[[str], None] = warn_once) -> d
             ),
             soul=profile.soul,
             skills=profile.skills,
+            first_tools=profile.first_tools,
         )
         for name, profile in profiles.items()
     }

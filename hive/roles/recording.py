@@ -1,7 +1,7 @@
 """A model whose every reply is on disk before anyone acts on it, and is never bought twice."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import msgspec
 from msgspec import Struct
@@ -40,6 +40,7 @@ class RecordedModel(Model):
         self.turn = 0
         self.headers = {"X-Hive-Role": role} | ({"X-Hive-Task": task_id} if task_id else {})
         self.key = key
+        self.first_tools: Collection[str] = ()  # if any, the only ones that the first request describes
         self._model, self._audit, self._redact = model, audit, redact
         self._role, self._task, self._may_be_silent = role, task, may_be_silent
 
@@ -60,6 +61,9 @@ class RecordedModel(Model):
         messages = tuple(
             replace(message, content=self._redact(message.content)) for message in request.messages
         )
+        if self.first_tools and not self.turn:
+            tools = tuple(tool for tool in request.tools if tool.name in self.first_tools)
+            request = replace(request, tools=tools or request.tools)
         self._audit.announce(self._task, self._role)
         started = time.monotonic()
         try:

@@ -1,5 +1,6 @@
 """The Reviewer gives opinions. Code turns them into verdicts."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,8 @@ from hive.roles.json_replies import InvalidReply
 from hive.roles.team import Team
 from hive.storage.records import Failure, Issue, Opinion, PlannedTask, Ruling
 from hive.text import clip
+
+_BOOKKEEPING = re.compile(r"^diff --git .*\n(?:new file mode 100644\n)?index .*\n(?=--- )", re.MULTILINE)
 
 
 def review(
@@ -28,7 +31,7 @@ def review(
                 role,
                 "reviewer/review.md",
                 task=task,
-                diff=clip(diff, room),
+                diff=clip(_BOOKKEEPING.sub("", diff), room),
                 passed=passed,
                 objections=objections,
             ),

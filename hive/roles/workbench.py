@@ -85,9 +85,13 @@ def work(
     may_write: Callable[[str], str | None],
     small_cap: int,
     again: bool = False,
+    blank: bool = False,
     finished: Callable[[Tree], bool] = lambda tree: False,
 ) -> Session:
-    """`prompt` is given the room for files, and whether the model has tools."""
+    """`prompt` is given the room for files, and whether the model has tools.
+
+    On a `blank` sheet there is nothing to list, edit or compare yet, so such tools are described later.
+    """
     team = bench.team
 
     async def run(
@@ -123,6 +127,7 @@ def work(
 
     def act(room: int) -> Session:
         model = team.conversation(role, f"{bench.key}.{label}", bench.task)
+        model.first_tools = role.first_tools if blank else ()
         journal = _ToolJournal(bench, model, tree)
         result = asyncio.run(equip(room, model, journal))
         return Session(journal.tree, journal.refusals, result.output, result.stop == "length")

@@ -1,4 +1,4 @@
-description: tidies up the files it is given; with no files, only checks that the program starts. Most plans need none
+description: tidies files, or with none checks the launch; rarely needed
 tests: false
 memory: false
 tools: [file, shell]

@@ -168,6 +168,7 @@ def test_a_ready_brief_skips_the_architect_and_its_examples_are_checks(quick, tm
         (["resume", "nothing"], "no build 'nothing'"),
         (["resume"], "no build yet"),
         (["change", "more"], "no build yet"),
+        (["change", "more", "--check", " "], "--check is empty"),
     ],
     ids=lambda value: str(value)[:40],
 )
