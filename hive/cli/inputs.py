@@ -1,15 +1,18 @@
-"""Reading what the user hands over: an idea, a spec, a brief."""
+"""Reading what the user hands over: an idea, a spec, a brief, checks."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from hive import limits
 from hive.errors import UsageError
 from hive.i18n import tr
+from hive.orchestrator.requests import checked_words
 from hive.roles import schemas
 from hive.roles.architect import to_brief
 from hive.roles.json_replies import InvalidReply, checked
 from hive.settings import commented_json
+from hive.settings.schema import Settings
 from hive.storage.records import Brief
 
 _MOST_BYTES = 4 * limits.IDEA_CHARACTERS + 4
@@ -47,6 +50,12 @@ def read_text(name: str) -> str:
         ) from error
     except UnicodeError as error:
         raise UsageError(tr("{name} is not UTF-8 text. Save it as UTF-8.", name=name)) from error
+
+
+def checked_commands(checks: Sequence[str], settings: Settings) -> list[str]:
+    if not all(map(str.strip, checks)):
+        raise UsageError(tr("A --check is empty. Give a command, or leave it out."))
+    return [checked_words(check, settings) for check in checks]
 
 
 def parse_brief(name: str, text: str) -> Brief:

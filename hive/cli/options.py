@@ -1,4 +1,4 @@
-"""The flags that `build`, `resume` and `change` share."""
+"""The flags that several commands share."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -8,6 +8,14 @@ import click
 from hive.i18n import tr
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+build_option = click.option(
+    "--build", metavar="BUILD", help=tr("Which build: by default this folder's, else the latest.")
+)
+check_option = click.option(
+    "--check", "checks", metavar="CMD", multiple=True, help=tr("A command that must pass. Repeatable.")
+)
+out_option = click.option("--out", metavar="DIR", help=tr("Deliver here. It must be new or empty."))
 
 
 def json_option(function: F) -> F:

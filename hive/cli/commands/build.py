@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from hive.cli.options import run_options
+from hive.cli.options import check_option, out_option, run_options
 from hive.i18n import tr
 
 
@@ -13,11 +13,9 @@ from hive.i18n import tr
 @click.argument("idea", required=False)
 @click.option("--file", metavar="SPEC", help=tr("Read the idea from a file."))
 @click.option("--brief", "brief_file", metavar="FILE", help=tr("Start from a ready brief, with no dialogue."))
-@click.option("--out", metavar="DIR", help=tr("Deliver here. It must be new or empty."))
+@out_option
 @click.option("--in", "existing", metavar="DIR", help=tr("Change this git repository, on a new branch."))
-@click.option(
-    "--check", "checks", metavar="CMD", multiple=True, help=tr("A command that must pass. Repeatable.")
-)
+@check_option
 @click.option("--stack", metavar="NAME", help=tr("python, node, or one of your own."))
 @click.option("--queue", is_flag=True, help=tr("Hand the build to the daemon."))
 @click.option("--agent", default="default", metavar="NAME", help=tr("Whose queue it joins."))
@@ -46,15 +44,13 @@ def command(
     with session.guarded():
         if out and existing:
             raise UsageError(tr("--in delivers a branch in that repository. Leave out --out."))
-        if not all(map(str.strip, checks)):
-            raise UsageError(tr("A --check is empty. Give a command, or leave it out."))
         settings, words, brief = load_settings(), inputs.read_words(idea, file), None
         if brief_file:
             brief = inputs.parse_brief(brief_file, checked_words(inputs.read_text(brief_file), settings))
             words = words or brief.summary or brief.requirements[0]
         words = checked_words(words, settings)
         target, repository = (Path(name).expanduser().resolve() if name else None for name in (out, existing))
-        commands = [checked_words(check, settings) for check in checks]
+        commands = inputs.checked_commands(checks, settings)
         options = with_flags(Options(out=str(target or ""), checks=commands), flags)
         preflight.check_places(target, repository)
         session.check(settings, options)

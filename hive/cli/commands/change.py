@@ -4,17 +4,15 @@ from typing import Any
 
 import click
 
-from hive.cli.options import run_options
+from hive.cli.options import build_option, check_option, run_options
 from hive.i18n import tr
 
 
 @click.command(help=tr("Make the next version of a finished project. Your own edits to it are kept."))
 @click.argument("request", required=False)
 @click.option("--file", metavar="SPEC", help=tr("Read the request from a file."))
-@click.option("--build", metavar="BUILD", help=tr("Which build: by default this folder's, else the latest."))
-@click.option(
-    "--check", "checks", metavar="CMD", multiple=True, help=tr("A command that must pass. Repeatable.")
-)
+@build_option
+@check_option
 @run_options
 def command(
     request: str | None,
@@ -34,9 +32,7 @@ def command(
 
     def prepare(run: Run) -> None:
         options = with_flags(run.checkpoint.options, {**flags, "yes": bool(flags["yes"])})
-        options.checks = list(
-            dict.fromkeys([*options.checks, *(checked_words(each, settings) for each in checks)])
-        )
+        options.checks = list(dict.fromkeys([*options.checks, *commands]))
         session.check(settings, options)
         run.checkpoint.options = options
         request_change(run, words)
@@ -45,4 +41,5 @@ def command(
     with session.guarded():
         settings = load_settings()
         words = checked_words(inputs.read_words(request, file), settings)
+        commands = inputs.checked_commands(checks, settings)
         session.carry_out(find_build(build), settings, prepare, detach=detach)

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from hive.cli.options import run_options
+from hive.cli.options import out_option, run_options
 from hive.i18n import tr
 
 
@@ -13,7 +13,7 @@ from hive.i18n import tr
 @click.argument("build", required=False)
 @click.option("--answer", metavar="TEXT", help=tr("Answer the Architect; `yes` confirms the brief."))
 @click.option("--hint", metavar="TEXT", help=tr("Advice that every role sees from now on."))
-@click.option("--out", metavar="DIR", help=tr("Deliver here. It must be new or empty."))
+@out_option
 @run_options
 def command(
     build: str | None,

@@ -2,13 +2,13 @@
 
 import click
 
-from hive.cli.options import json_option
+from hive.cli.options import build_option, json_option
 from hive.i18n import tr
 
 
 @click.command(help=tr("Return a project to an earlier VERSION, by default the last. None is destroyed."))
 @click.argument("version", type=int, required=False)
-@click.option("--build", metavar="BUILD", help=tr("Which build: by default this folder's, else the latest."))
+@build_option
 @json_option
 def command(version: int | None, build: str | None, as_json: bool) -> None:
     from hive.cli.screens import print_json
