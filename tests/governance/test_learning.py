@@ -128,6 +128,16 @@ def test_the_memory_commands():
     assert "forgotten: 2" in hive("memory", "forget", "--all").output
 
 
+@pytest.mark.parametrize("command", ["memory", "skills"])
+def test_json_carries_no_control_character_to_the_terminal(command):
+    learn(SETTINGS, calculator())
+    # Records may be edited by hand, so nothing has cleaned them.
+    for path, content in stored().items():
+        path.write_bytes(content.replace(b"arithmetic", "\x9b2J\u202e".encode()))
+    printed = hive(command, "list", "--json").stdout
+    assert printed.isascii() and "\\u009b2J\\u202e" in printed
+
+
 def recipes(idea="A scientific calculator"):
     return [note for note in recall(SETTINGS, idea) if note.startswith("Recipe")]
 

@@ -50,12 +50,13 @@ def tell(name: str, goal: str, every: int | None) -> None:
 @command.command("list", help=tr("List the agents, and the tokens they have spent today."))
 @json_option
 def list_agents(as_json: bool) -> None:
+    from hive.cli.upkeep.display import say_json
     from hive.daemon import roster
     from hive.text import one_line
 
     overview = roster.overview()
     if as_json:
-        _echo_json(overview)
+        say_json(overview)
         return
     if not overview.agents:
         click.echo(tr('There are no agents. Create one with: hive agents add NAME --role "…"'))
@@ -84,12 +85,13 @@ def list_agents(as_json: bool) -> None:
 def show(name: str, as_json: bool) -> None:
     from textwrap import indent
 
+    from hive.cli.upkeep.display import say_json
     from hive.daemon import roster
     from hive.text import one_line, printable
 
     entry = roster.describe(name)
     if as_json:
-        _echo_json(entry)
+        say_json(entry)
         return
     agent = entry.agent
     click.echo(f"{agent.agent_id} [{_in_words(agent.status)}]  {one_line(agent.role, 300)}".rstrip())
@@ -136,11 +138,3 @@ def _in_words(status: str) -> str:
         "terminated": tr("terminated"),
     }
     return words.get(status, status)
-
-
-def _echo_json(value: object) -> None:
-    import json
-
-    import msgspec
-
-    click.echo(json.dumps(msgspec.to_builtins(value), indent=2))

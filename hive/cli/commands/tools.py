@@ -1,6 +1,5 @@
 """`hive tools`."""
 
-import json
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
 @click.argument("toolkit", required=False)
 @click.option("--json", "as_json", is_flag=True, help=tr("Print one JSON object."))
 def command(toolkit: str | None, as_json: bool) -> None:
+    from hive.cli.upkeep.display import say_json
     from hive.roles.profiles import load_roles
     from hive.settings.load import load_settings
 
@@ -22,7 +22,7 @@ def command(toolkit: str | None, as_json: bool) -> None:
     roles = {name: list(role.tools) for name, role in load_roles(settings).items()}
     toolkits = _survey(roles, settings, toolkit)
     if as_json:
-        click.echo(json.dumps({"toolkits": toolkits}, ensure_ascii=False, indent=2))
+        say_json({"toolkits": toolkits})
     elif toolkit:
         _show_tools(toolkits)
     else:

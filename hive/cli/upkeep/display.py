@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
-import msgspec
 from rich.cells import cell_len
 
 from hive.text import printable
@@ -16,7 +15,9 @@ def say(text: str = "") -> None:
 
 
 def say_json(value: object) -> None:
-    click.echo(msgspec.json.format(msgspec.json.encode(value), indent=2).decode())
+    from hive.cli.screens import print_json  # it loads the orchestrator's records, which `say` does not need
+
+    print_json(value)
 
 
 def say_table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
