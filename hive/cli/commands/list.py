@@ -1,6 +1,6 @@
 """`hive list`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -8,40 +8,46 @@ from hive.cli.help import columns
 from hive.cli.options import json_option
 from hive.i18n import tr
 
+if TYPE_CHECKING:
+    from hive.orchestrator.builds import Build
+
 
 @click.command(help=tr("List the builds, oldest first."))
 @json_option
 def command(as_json: bool) -> None:
     from hive.cli.screens import print_json
-    from hive.errors import HiveError
     from hive.orchestrator.builds import all_builds
-    from hive.text import one_line
 
-    rows = []
-    for build in all_builds():
-        row: dict[str, Any] = {
-            "build": build.id,
-            "workspace": str(build.folder),
-            "running": build.is_running(),
-        }
-        try:
-            now = build.checkpoint()
-            name = now.brief.name if now.brief else one_line(build.request.idea, 30)
-            row |= {
-                "state": now.state,
-                "name": name,
-                "project": now.project or None,
-                "tokens": now.usage.total_tokens,
-            }
-        except HiveError as error:
-            row |= {"state": "?", "name": one_line(str(error), 200), "project": None, "tokens": 0}
-        rows.append(row)
+    rows = [_row(build) for build in all_builds()]
     if as_json:
         print_json({"builds": rows})
-    elif not rows:
+    elif rows:
+        click.echo("\n".join(map(_line, rows)))
+    else:
         click.echo(tr('There is no build yet. Start one with `hive build "your idea"`.'))
-    for row in [] if as_json else rows:
-        state = f"{row['state']}{' ▸' if row['running'] else ''}"
-        tokens = tr("{count:,} tokens", count=row["tokens"])
-        name = row["name"] + " " * (24 - columns(row["name"]))
-        click.echo(f"{row['build']}  {state:<14} {name} {tokens:>16}  {row['project'] or ''}".rstrip())
+
+
+def _row(build: "Build") -> dict[str, Any]:
+    """A damaged build is listed too, with the damage in place of its name."""
+    from hive.errors import HiveError
+    from hive.text import one_line
+
+    row = {"build": build.id, "workspace": str(build.folder), "running": build.is_running()}
+    try:
+        now = build.checkpoint()
+        name = now.brief.name if now.brief else one_line(build.request.idea, 30)
+    except HiveError as error:
+        return row | {"state": "?", "name": one_line(str(error), 200), "project": None, "tokens": 0}
+    return row | {
+        "state": now.state,
+        "name": name,
+        "project": now.project or None,
+        "tokens": now.usage.total_tokens,
+    }
+
+
+def _line(row: dict[str, Any]) -> str:
+    state = f"{row['state']}{' ▸' if row['running'] else ''}"
+    tokens = tr("{count:,} tokens", count=row["tokens"])
+    name = row["name"] + " " * (24 - columns(row["name"]))
+    return f"{row['build']}  {state:<14} {name} {tokens:>16}  {row['project'] or ''}".rstrip()
