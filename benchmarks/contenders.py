@@ -95,7 +95,7 @@ def launch_hive(job: Job, arguments: Sequence[str], program: str = "hive") -> Fi
 
 def launch_peer(job: Job, name: str, arguments: Sequence[str]) -> Finished:
     """In a repository that holds the examples, with only loopback and no sight of the hidden tests."""
-    job.project.mkdir(parents=True)
+    job.project.mkdir(parents=True, exist_ok=True)
     for path, text in job.examples.items():
         (job.project / path).write_text(text, encoding="utf-8")
     (job.folder / "home").mkdir(exist_ok=True)
@@ -151,6 +151,8 @@ def aider(job: Job) -> None:
     tests = ["--auto-test", "--test-cmd", "python -m pytest -q", *(f"--read={path}" for path in job.examples)]
     model = ["--model", f"openai/{job.meter.upstream.model}", "--no-show-release-notes"]
     model += ["--timeout", str(job.seconds)]  # or a slow reply would be asked for, and counted, twice
+    for path in job.files:  # without its folder, aider finds no repository, and tests in the wrong place
+        (job.project / path).parent.mkdir(parents=True, exist_ok=True)
     launch_peer(job, "aider", [*model, *quiet, *tests, "--message", job.words, *job.files])
 
 
