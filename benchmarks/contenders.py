@@ -151,6 +151,8 @@ def aider(job: Job) -> None:
     tests = ["--auto-test", "--test-cmd", "python -m pytest -q", *(f"--read={path}" for path in job.examples)]
     model = ["--model", f"openai/{job.meter.upstream.model}", "--no-show-release-notes"]
     model += ["--timeout", str(job.seconds)]  # or a slow reply would be asked for, and counted, twice
+    # With a model that it does not know, it would pay to summarise a chat that has already ended.
+    model += ["--max-chat-history-tokens", "100000"]
     for path in job.files:  # without its folder, aider finds no repository, and tests in the wrong place
         (job.project / path).parent.mkdir(parents=True, exist_ok=True)
     launch_peer(job, "aider", [*model, *quiet, *tests, "--message", job.words, *job.files])
