@@ -13,10 +13,11 @@ from hive.gates.python import Function, free_names, parse
 
 # In this order, so that `Counter` is the class and not its type alias.
 _USUAL_MODULES = ("collections", "typing", "itertools", "functools", "math")
+_MODULES = sys.stdlib_module_names | {"pytest"}
 _CODE_BLOCK = re.compile(r"^[ \t]*```(?:py|python3?)?[ \t]*\n(.*?)^[ \t]*```", re.MULTILINE | re.DOTALL)
 
 
-def mended(code: str, request: str) -> str:
+def mended(code: str, request: str = "") -> str:
     """`code` with the imports that it forgot, and with the request's own helpers if it calls them."""
     module = parse(code)
     if not module or any(isinstance(node, ast.alias) and node.name == "*" for node in ast.walk(module)):
@@ -41,7 +42,7 @@ def _undefined(code: str) -> set[str]:
 
 def _imports_for(code: str) -> Iterator[str]:
     names = {name for name in _undefined(code) if not name.startswith("_")}
-    dotted = {name for name in names & sys.stdlib_module_names if re.search(rf"\b{name}\.\w", code)}
+    dotted = {name for name in names & _MODULES if re.search(rf"\b{name}\.\w", code)}
     yield from (f"import {name}\n" for name in dotted)
     # A lone `e` or `count` is more likely a variable that was never set.
     names = {name for name in names - dotted if name[0].isupper() or re.search(rf"\b{name}\(", code)}

@@ -34,9 +34,9 @@ def most_typical(job: Job, first: AttemptResult, sample: Callable[[Job], Attempt
         result = sample(replace(job, bench=replace(bench, key=key), feedback="another sample"))
         if _passes(result):
             found = answers(key, result)
-            confirmed = CRASH not in found and any(found == other for _, other in candidates)
             candidates.append((result, found))
-            if confirmed:
+            # A shared crash is a shared bug, or an input that is not valid: it takes one more voice.
+            if sum(found == other for _, other in candidates) >= (3 if CRASH in found else 2):
                 break
     everyone = [found for _, found in candidates]
     return max(candidates, key=lambda each: (_support(each[1], everyone), len(each[0].gates.passed)))[0]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from hive.engines.mending import mended
 from hive.gates.declared import (
     contradicting_tests,
     covering_tests,
@@ -35,7 +36,9 @@ def new_suite(job: Job) -> tuple[Suite | None, str]:
         text, cut_off = write_tests(
             job.bench, label, job.base, job.neighbours, previous=text, complaint=complaint
         )
-        suite, complaint = vet(job, label, _whole_tests(text, task.tests) if cut_off else text)
+        whole = _whole_tests(text, task.tests) if cut_off else text
+        mends = team.small and task.tests.endswith(".py")
+        suite, complaint = vet(job, label, mended(whole) if mends else whole)
         best = suite or best
         if not complaint:
             break

@@ -36,6 +36,22 @@ def test_a_small_model_is_sampled_afresh_and_the_most_typical_answer_is_kept(sma
     assert "open objection: adder.py: hmm" in ran.stderr
 
 
+def test_samples_that_crash_alike_need_a_third_and_tests_get_their_imports(small):
+    unequal_only = "def add(a, b):\n    if a == b:\n        raise ValueError\n    return a + b\n"
+    team = Team(
+        architect={"name": "adder"},
+        planner={"tasks": [{"title": "Add", "files": ["adder.py"]}]},
+        tester="```python\nfrom adder import add\n\n\ndef test_a():\n"
+        "    assert add(0.1, 0.2) == pytest.approx(0.3)\n```",
+        coder=f"```python\n{unequal_only}```",
+    )
+    with ModelServer(team) as server:
+        ran = build(server, EXAMPLES)
+
+    assert (ran.status, len(asked(server, "coder"))) == (0, 3)
+    assert ran.json["requirements"][0]["tests"] == ["tests/test_adder.py::test_a"]
+
+
 def test_probes_keep_the_shape_of_the_examples_and_are_always_the_same():
     examples = [Example("f([[1, 3], [2, 9]], 'a b')", "1"), Example("g(x)", "2")]
     probes = probes_from(examples)
