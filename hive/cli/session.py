@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NoReturn
 
@@ -18,6 +19,7 @@ from hive.cli.screens import brief_lines, outcome_lines, print_json, show
 from hive.cli.views import PlainView, view_for
 from hive.errors import HiveError, Interrupted, Waiting
 from hive.i18n import tr
+from hive.models.remote import load_sdk
 from hive.orchestrator.builds import Build
 from hive.orchestrator.checkpoint import Options
 from hive.orchestrator.machine import State
@@ -129,7 +131,10 @@ class Session:
 
                 with run.noting_stops():
                     context.workers = ClusterWorkers(run)
-            run.drive(context)
+            # An SDK is slow to import, so it loads while the starting tree is tested.
+            with ThreadPoolExecutor(1) as meanwhile:
+                meanwhile.map(load_sdk, [each for each in endpoints if each.provider != "embedded"])
+                run.drive(context)
 
     def _on_signal(self, number: int, frame: object) -> None:
         if self._signalled:

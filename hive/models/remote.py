@@ -48,8 +48,7 @@ class Remote:
             raise Fault(Kind.KEY, tr("The key holds a character that no key has."))
         if not self._key and self._url == self._dialect.base_url:
             raise Fault(Kind.KEY)
-        with _importing:  # threads that import one large package together can deadlock
-            sdk = import_module("anthropic" if self._wire is messages else "openai")
+        sdk = load_sdk(self._endpoint)
         watchdog = Watchdog(attempt, streamed=on_text is not None)
         try:
             async with watchdog.limit:
@@ -137,6 +136,11 @@ class Remote:
 
     def _key_is_sendable(self) -> bool:
         return self._key.isascii() and self._key.isprintable()
+
+
+def load_sdk(endpoint: Endpoint) -> Any:
+    with _importing:  # threads that import one large package together can deadlock
+        return import_module("anthropic" if _WIRES[endpoint.wire] is messages else "openai")
 
 
 @cache

@@ -202,7 +202,8 @@ def _difference(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]
     patch = {name: value for name, value in after.items() if before[name] != value}
     if "tasks" in patch:
         old, new = before["tasks"], after["tasks"]
-        patch["tasks"] = {key: new.get(key) for key in old | new if old.get(key) != new.get(key)}
+        changed = {key: task for key, task in new.items() if old.get(key) != task}
+        patch["tasks"] = changed | dict.fromkeys(sorted(old.keys() - new.keys()))
     return patch
 
 
