@@ -1,7 +1,6 @@
 """One command's turn at a build: its lock, signals, the dialogue, and the last screen."""
 
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -16,6 +15,7 @@ import msgspec
 
 from hive.cli import preflight
 from hive.cli.screens import brief_lines, outcome_lines, print_json, show
+from hive.cli.signals import on_stop_signals
 from hive.cli.views import PlainView, view_for
 from hive.errors import HiveError, Interrupted, Waiting
 from hive.i18n import tr
@@ -34,7 +34,6 @@ from hive.text import printable
 from hive.workspace.processes import kill_all
 from hive.workspace.sandbox import Sandbox
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _SECONDS_TO_UNWIND = 1.0
 _SECONDS_TO_STOP = 1.6
 
@@ -63,22 +62,19 @@ class Session:
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
-        before = {number: signal.signal(number, self._on_signal) for number in _SIGNALS}
-        try:
-            yield
-        except BaseException as cause:
-            # A library may have turned the interrupt into an error of its own.
-            if self._signalled or isinstance(cause, KeyboardInterrupt | click.Abort | Interrupted):
-                self._leave()
-            self._held.close()
-            if not isinstance(cause, HiveError | OSError):
-                raise
-            error = as_stop(cause) if isinstance(cause, OSError) else cause
-            self._report(error)
-            sys.exit(error.exit_status)
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+        with on_stop_signals(self._on_signal):
+            try:
+                yield
+            except BaseException as cause:
+                # A library may have turned the interrupt into an error of its own.
+                if self._signalled or isinstance(cause, KeyboardInterrupt | click.Abort | Interrupted):
+                    self._leave()
+                self._held.close()
+                if not isinstance(cause, HiveError | OSError):
+                    raise
+                error = as_stop(cause) if isinstance(cause, OSError) else cause
+                self._report(error)
+                sys.exit(error.exit_status)
 
     def carry_out(
         self, build: Build, settings: Settings, prepare: Callable[[Run], None], *, detach: bool

@@ -34,7 +34,7 @@ LEAVES = {
     "hive.orchestrator.workers.run_attempt": "run_attempt",
     "hive.orchestrator.merging.try_out": "try_out",
     "hive.orchestrator.states.verifying.try_out": "try_out",
-    "hive.orchestrator.context.measure_baseline": "measure_baseline",
+    "hive.orchestrator.baseline.measure_baseline": "measure_baseline",
     "hive.storage.files.fault_point": "fault_point",
     "hive.orchestrator.merging.fault_point": "fault_point",
     "hive.orchestrator.states.working.fault_point": "fault_point",

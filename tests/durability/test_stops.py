@@ -44,6 +44,15 @@ def assert_stops_at_once(fork, *numbers):
     return ran.json["state"]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only there does a thread's id aim a signal")
+def test_a_signal_that_reaches_a_worker_thread_stops_the_build(forks):
+    with ModelServer(Team(coder=Silence())) as server:
+        fork = forks.start("build", IDEA, "--yes", *flags(server))
+        wait_until(lambda: asked(server, "coder"))
+        fork.pid = next(each.id for each in psutil.Process(fork.pid).threads() if each.id != fork.pid)
+        assert assert_stops_at_once(fork, signal.SIGTERM) == "EXECUTING"
+
+
 def test_signals_stop_a_build_wherever_it_waits(forks, hermes_home):
     team = Team()
     team.scripts |= {role: [Silence(), team.scripts[role]] for role in ("planner", "coder")}
