@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,7 @@ PACKAGES = {
 LAUNCH = Path(__file__).with_name("launch.py").resolve()
 # HIVE would hand its coding to any coding CLI that it found on PATH.
 _HIVE_PROGRAMS = ("bwrap", "cat", "env", "git", "ln", "ls", "mkdir", "rm", "sh")
+_INSTALLING = threading.Lock()  # with --jobs, several tasks reach a peer's first use together
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,13 @@ class Installs:
         from uv import find_uv_bin
 
         folder, uv = self.peers / name, find_uv_bin()
-        if not (folder / "ready").exists():
-            subprocess.run([uv, "venv", "-q", "--allow-existing", "-p", sys.executable, folder], check=True)
-            install = [uv, "pip", "install", "-q", "--compile-bytecode", "-p", str(folder)]
-            subprocess.run([*install, *PACKAGES[name]], check=True)
-            (folder / "ready").touch()
+        with _INSTALLING:
+            if not (folder / "ready").exists():
+                create = [uv, "venv", "-q", "--allow-existing", "-p", sys.executable, str(folder)]
+                install = [uv, "pip", "install", "-q", "--compile-bytecode", "-p", str(folder)]
+                subprocess.run(create, check=True)
+                subprocess.run([*install, *PACKAGES[name]], check=True)
+                (folder / "ready").touch()
         return folder
 
 
