@@ -5,10 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from filelock import FileLock
 
 from benchmarks.meter import Meter
 from hive.workspace.processes import Finished
@@ -24,7 +25,6 @@ PACKAGES = {
 LAUNCH = Path(__file__).with_name("launch.py").resolve()
 # HIVE would hand its coding to any coding CLI that it found on PATH.
 _HIVE_PROGRAMS = ("bwrap", "cat", "env", "git", "ln", "ls", "mkdir", "rm", "sh")
-_INSTALLING = threading.Lock()  # with --jobs, several tasks reach a peer's first use together
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Installs:
         from uv import find_uv_bin
 
         folder, uv = self.peers / name, find_uv_bin()
-        with _INSTALLING:
+        with FileLock(self.peers / f"{name}.lock"):  # with --jobs, several tasks arrive here together
             if not (folder / "ready").exists():
                 create = [uv, "venv", "-q", "--allow-existing", "-p", sys.executable, str(folder)]
                 install = [uv, "pip", "install", "-q", "--compile-bytecode", "-p", str(folder)]
