@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
+from uv import find_uv_bin
 
 from benchmarks.meter import Meter
 from hive.workspace.processes import Finished
@@ -25,6 +26,7 @@ PACKAGES = {
 LAUNCH = Path(__file__).with_name("launch.py").resolve()
 # HIVE would hand its coding to any coding CLI that it found on PATH.
 _HIVE_PROGRAMS = ("bwrap", "cat", "env", "git", "ln", "ls", "mkdir", "rm", "sh")
+_UV = find_uv_bin()  # before any thread starts: its first call is not thread-safe
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,11 @@ class Installs:
 
     def peer(self, name: str) -> Path:
         """Installed from PyPI on first use."""
-        from uv import find_uv_bin
-
-        folder, uv = self.peers / name, find_uv_bin()
+        folder = self.peers / name
         with FileLock(self.peers / f"{name}.lock"):  # with --jobs, several tasks arrive here together
             if not (folder / "ready").exists():
-                create = [uv, "venv", "-q", "--allow-existing", "-p", sys.executable, str(folder)]
-                install = [uv, "pip", "install", "-q", "--compile-bytecode", "-p", str(folder)]
+                create = [_UV, "venv", "-q", "--allow-existing", "-p", sys.executable, str(folder)]
+                install = [_UV, "pip", "install", "-q", "--compile-bytecode", "-p", str(folder)]
                 subprocess.run(create, check=True)
                 subprocess.run([*install, *PACKAGES[name]], check=True)
                 (folder / "ready").touch()

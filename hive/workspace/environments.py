@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import sys
+import sysconfig
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -33,6 +34,9 @@ _PYTHON = str(Path(getattr(sys, "_base_executable", sys.executable)).resolve())
 HELPERS = Path(__file__).with_name("helpers").resolve()
 _LEAST_FREE_BYTES = 1_000_000
 _INHERITED = ("PATH", "LANG", "LC_ALL", "TZ")
+
+# `find_uv_bin` reads this table, and Python 3.11 lets a second thread see it half filled.
+sysconfig.get_config_vars()
 
 
 class InstallError(Exception):
