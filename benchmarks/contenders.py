@@ -13,8 +13,8 @@ from filelock import FileLock
 from uv import find_uv_bin
 
 from benchmarks.meter import Meter
+from hive.recipes.registries import registry_access
 from hive.workspace.processes import Finished
-from hive.workspace.registries import registry_access
 from hive.workspace.sandbox import UNCONFINED, Policy, Sandbox, find_sandbox, toolchain_paths
 
 PACKAGES = {

@@ -26,6 +26,7 @@ AREAS = {
     "daemon": ("hive/daemon", "hive/cluster"),
     "models": ("hive/models",),
     "settings": ("hive/settings", "hive/storage"),
+    "recipes": ("hive/recipes",),
     "workspace": ("hive/workspace",),
     "agents": ("",),
 }

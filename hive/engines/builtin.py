@@ -9,12 +9,12 @@ from pathspec import GitIgnoreSpec
 from hive import limits
 from hive.engines.mending import mended
 from hive.i18n import english
+from hive.recipes.stacks import Stack
 from hive.roles.context import excerpts, project_map
 from hive.roles.file_replies import edited, read_files
 from hive.roles.workbench import Bench, Session, work
 from hive.text import clip
 from hive.workspace.paths import UnsafePath, clean_relative
-from hive.workspace.stacks import Stack
 from hive.workspace.trees import Tree
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 
 from hive.gates.examples import Example
 from hive.gates.python import NOT_LITERAL, Function, functions, literal, parse
-from hive.workspace.stacks import Stack
+from hive.recipes.stacks import Stack
 
 _CHECKING_CALL = re.compile(r"assert|raises|warns|fail|check|expect|verify")
 _REQUIREMENT_TAG = re.compile(r"(?<![A-Za-z0-9])(?:r|req)(\d{1,4})(?![A-Za-z0-9])", re.IGNORECASE)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from hive.gates.examples import Example
 from hive.gates.python import defined_names, free_names, parse
-from hive.workspace.manifests import module_name
+from hive.recipes.manifests import module_name
 from hive.workspace.trees import Tree
 
 _HEADER = '''\

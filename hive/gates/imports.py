@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from hive.gates.python import parse
 from hive.i18n import english
-from hive.workspace.manifests import python_requirements
+from hive.recipes.manifests import python_requirements
 from hive.workspace.trees import Tree
 
 # Present for the test runner's sake, and so absent from a plain install.

@@ -7,8 +7,8 @@ from hive.gates.examples import UserChecks
 from hive.gates.placeholders import placeholders
 from hive.gates.python import syntax_error
 from hive.i18n import english
+from hive.recipes.stacks import Stack
 from hive.storage.records import Failure
-from hive.workspace.stacks import Stack
 from hive.workspace.trees import Tree
 
 _LARGE_FILE_LINES = 300

@@ -6,9 +6,9 @@ from pathlib import Path
 from hive.errors import Stopped
 from hive.gates.visitor import PORT_TAKEN
 from hive.i18n import english, tr
+from hive.recipes.environments import Site
 from hive.storage.records import Failure, Launch
 from hive.text import clip
-from hive.workspace.environments import Site
 
 _NOT_A_RUN = re.compile(
     r"(sudo |\w+=\S* )*("

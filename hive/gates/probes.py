@@ -10,8 +10,8 @@ from typing import Any
 from hive.gates.example_tests import find_homes
 from hive.gates.examples import Example
 from hive.gates.python import NOT_LITERAL, literal, parse
-from hive.workspace.environments import InstallError, Lab
-from hive.workspace.manifests import module_name
+from hive.recipes.environments import InstallError, Lab
+from hive.recipes.manifests import module_name
 from hive.workspace.trees import Tree
 
 CRASH = "crash"

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from hive.gates.runner import TestRun, run_tests
-from hive.workspace.environments import Lab
+from hive.recipes.environments import Lab
+from hive.recipes.runner import TestRun, run_tests
 from hive.workspace.trees import Tree
 
 _MOST_FLAKY = 5  # more failures at once than this are no accident

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hive.i18n import english
+from hive.recipes.manifests import FORMATS, BadManifest
+from hive.recipes.stacks import Stack
 from hive.storage.records import Changes, PlannedTask
-from hive.workspace.manifests import FORMATS, BadManifest
-from hive.workspace.stacks import Stack
 from hive.workspace.trees import Tree
 
 _HARMLESS_PYTEST_OPTIONS = ("pythonpath", "testpaths", "markers", "minversion", "asyncio_mode")

@@ -11,11 +11,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from hive.gates.mutants import Mutant, mutants_of
-from hive.gates.runner import TestRun, run_tests, written_by
 from hive.i18n import tr
+from hive.recipes.environments import InstallError, Lab, Site
+from hive.recipes.runner import TestRun, run_tests, written_by
 from hive.storage.records import Survivor
 from hive.text import one_line
-from hive.workspace.environments import InstallError, Lab, Site
 from hive.workspace.git import git
 from hive.workspace.trees import Tree
 

@@ -11,11 +11,11 @@ from hive.gates.examples import UserChecks
 from hive.gates.imports import undeclared_imports
 from hive.gates.launch import launch_failure
 from hive.gates.regression import broken_tests, flaky_tests
-from hive.gates.runner import Case, TestRun, run_tests
 from hive.gates.user_checks import run_user_checks
 from hive.i18n import english
+from hive.recipes.environments import InstallError, Lab, Site
+from hive.recipes.runner import Case, TestRun, run_tests
 from hive.storage.records import Failure, GateResult, Launch
-from hive.workspace.environments import InstallError, Lab, Site
 from hive.workspace.trees import Tree
 
 _STILL_MISSING = re.compile(r"\b(ModuleNotFound|Import|Name|Attribute)Error\b")

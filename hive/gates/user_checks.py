@@ -4,9 +4,9 @@ import re
 
 from hive.gates.example_tests import ExampleTest
 from hive.gates.examples import UserChecks, same_output
-from hive.gates.runner import TestRun
+from hive.recipes.environments import Lab, Site
+from hive.recipes.runner import TestRun
 from hive.text import clip
-from hive.workspace.environments import Lab, Site
 from hive.workspace.trees import Tree
 
 

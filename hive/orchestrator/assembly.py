@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hive.gates.declared import without_tests
+from hive.recipes.manifests import FORMATS, Packages, with_python_scripts
+from hive.recipes.stacks import Stack
 from hive.storage.records import AttemptResult, Brief, Changes
-from hive.workspace.manifests import FORMATS, Packages, with_python_scripts
-from hive.workspace.stacks import Stack
 from hive.workspace.trees import Tree
 
 

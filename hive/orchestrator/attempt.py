@@ -9,9 +9,9 @@ from hive.orchestrator.gating import only_verifies, run_gates, scope_of
 from hive.orchestrator.job import Job
 from hive.orchestrator.suites import amended_suite, new_suite
 from hive.orchestrator.thorough import strengthen
+from hive.recipes.environments import InstallError
 from hive.roles.reviewer import review
 from hive.storage.records import AttemptResult, Changes, Failure, GateResult, Suite
-from hive.workspace.environments import InstallError
 from hive.workspace.trees import Tree
 
 

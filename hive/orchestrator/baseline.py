@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from hive.errors import Stopped
 from hive.gates.examples import UserChecks
-from hive.gates.runner import Case
 from hive.gates.trial import Baseline, measure_baseline
 from hive.i18n import tr
 from hive.orchestrator.assembly import Assembler
+from hive.recipes.environments import InstallError, Lab
+from hive.recipes.runner import Case
 from hive.storage.audit import Audit
 from hive.storage.records import Brief
 from hive.text import clip
-from hive.workspace.environments import InstallError, Lab
 
 
 def baseline_of(assembler: Assembler, lab: Lab, checks: UserChecks, audit: Audit, version: int) -> Baseline:

@@ -13,15 +13,15 @@ from hive.orchestrator.baseline import baseline_of, excusing
 from hive.orchestrator.builds import Build
 from hive.orchestrator.checkpoint import Checkpoint
 from hive.orchestrator.workers import Workers
+from hive.recipes.environments import Lab
+from hive.recipes.stacks import Stack
 from hive.roles.profiles import Role
 from hive.roles.team import Team, Words
 from hive.settings.schema import Settings
 from hive.storage.audit import Audit
 from hive.storage.records import AttemptResult, Brief
 from hive.text import clip
-from hive.workspace.environments import Lab
 from hive.workspace.sandbox import Sandbox
-from hive.workspace.stacks import Stack
 from hive.workspace.trees import Tree
 
 # Shown the brief, the user confirms or amends it. Raises Waiting where nobody can be asked.

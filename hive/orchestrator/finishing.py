@@ -8,8 +8,8 @@ from hive.gates.launch import readme_command
 from hive.gates.python import Function, parse
 from hive.gates.trial import with_examples
 from hive.orchestrator.context import Context, Groundwork
+from hive.recipes.manifests import module_name, python_scripts
 from hive.roles.prompts import fenced
-from hive.workspace.manifests import module_name, python_scripts
 from hive.workspace.trees import Tree
 
 

@@ -13,6 +13,7 @@ from hive.orchestrator.checkpoint import Checkpoint, Ledger, Options, Version
 from hive.orchestrator.delivery import hand_over
 from hive.orchestrator.machine import Move, State
 from hive.orchestrator.run import Run
+from hive.recipes.stacks import choose_stack, load_stacks
 from hive.settings.load import warn_once
 from hive.settings.paths import workspaces_dir
 from hive.settings.schema import Settings
@@ -21,7 +22,6 @@ from hive.storage.files import remove_tree, sync_folder, write_json
 from hive.storage.records import Brief, BuildRequest
 from hive.text import printable
 from hive.workspace import projects
-from hive.workspace.stacks import choose_stack, load_stacks
 
 _DRAFT_SECONDS = 3600
 

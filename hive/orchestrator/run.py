@@ -19,6 +19,7 @@ from hive.orchestrator.providers import Models
 from hive.orchestrator.states import HANDLERS
 from hive.orchestrator.states.planning import leave_best_work
 from hive.orchestrator.workers import Workers
+from hive.recipes.stacks import load_stacks
 from hive.roles.profiles import Role, load_roles
 from hive.settings.load import warn_once
 from hive.settings.schema import Settings
@@ -26,7 +27,6 @@ from hive.settings.secrets import known_secrets, redact
 from hive.storage.audit import Audit
 from hive.storage.files import is_disk_full, remove_tree
 from hive.workspace.sandbox import Sandbox
-from hive.workspace.stacks import load_stacks
 
 
 class Run:

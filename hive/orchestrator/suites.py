@@ -13,9 +13,9 @@ from hive.gates.declared import (
     without_tests,
 )
 from hive.gates.python import syntax_error
-from hive.gates.runner import run_tests
 from hive.i18n import english, tr
 from hive.orchestrator.job import Job
+from hive.recipes.runner import run_tests
 from hive.roles.tester import write_tests
 from hive.storage.records import Ruling, Suite
 from hive.workspace.trees import Tree

@@ -8,11 +8,11 @@ from itertools import count
 from pathlib import PurePosixPath
 from typing import Any
 
+from hive.recipes.manifests import FORMATS, BadManifest
 from hive.roles.json_replies import InvalidReply
 from hive.roles.team import Team
 from hive.storage.records import Launch, PlannedTask
 from hive.text import one_line
-from hive.workspace.manifests import FORMATS, BadManifest
 from hive.workspace.paths import UnsafePath, clean_relative
 from hive.workspace.trees import Tree
 

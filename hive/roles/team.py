@@ -9,6 +9,7 @@ from hive.errors import Stopped
 from hive.i18n import tr
 from hive.models.errors import ContextOverflow
 from hive.models.types import Message, Model, Request
+from hive.recipes.stacks import Stack
 from hive.roles.json_replies import InvalidReply, read_json
 from hive.roles.profiles import Role
 from hive.roles.prompts import render, system_prompt
@@ -17,7 +18,6 @@ from hive.settings.schema import Settings
 from hive.storage.audit import Audit
 from hive.storage.records import Brief, PlannedTask
 from hive.text import clip
-from hive.workspace.stacks import Stack
 
 T = TypeVar("T")
 _CHARACTERS_PER_TOKEN = 3

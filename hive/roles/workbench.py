@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hive.models.types import Message, ToolCall
+from hive.recipes.environments import InstallError, Lab, Site
 from hive.roles.profiles import Role
 from hive.roles.prompts import system_prompt
 from hive.roles.recording import RecordedModel
@@ -19,7 +20,6 @@ from hive.runtime import Agent, TaskResult, Tool
 from hive.runtime.calls import RunCall
 from hive.storage.records import PlannedTask
 from hive.text import one_line
-from hive.workspace.environments import InstallError, Lab, Site
 from hive.workspace.git import git
 from hive.workspace.snapshots import snapshot
 from hive.workspace.trees import Tree

@@ -10,6 +10,7 @@ import pytest
 from hive.cli.inputs import parse_brief
 from hive.engines.records import load_engines
 from hive.orchestrator.builds import all_builds
+from hive.recipes.stacks import load_stacks
 from hive.roles import schemas
 from hive.roles.json_replies import read_json
 from hive.roles.profiles import load_roles
@@ -17,7 +18,6 @@ from hive.settings.load import load_settings
 from hive.settings.paths import hermes_home, settings_file
 from hive.tools.catalog import choose
 from hive.tools.mcp.record import read_record
-from hive.workspace.stacks import load_stacks
 from tests.docs.pages import examples
 from tests.support.team import IDEA, Team, brief, files, git, hive, plan, task
 from tests.support.upkeep import write

@@ -7,8 +7,8 @@ from hive.gates.declared import covering_tests, declared_tests, hollow_tests, wi
 from hive.gates.example_tests import render
 from hive.gates.examples import Example, read_checks, same_output
 from hive.gates.placeholders import placeholders
+from hive.recipes.stacks import load_stacks
 from hive.settings.schema import Settings
-from hive.workspace.stacks import load_stacks
 
 
 @pytest.mark.parametrize(

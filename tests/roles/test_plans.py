@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hive.recipes.stacks import load_stacks
 from hive.roles.json_replies import InvalidReply
 from hive.roles.plan_rules import Ground, checked_plan
 from hive.roles.profiles import load_roles
 from hive.settings.schema import Settings
 from hive.storage.records import Brief
-from hive.workspace.stacks import load_stacks
 from hive.workspace.trees import EMPTY_TREE, TreeStore
 from tests.support.team import plan, task
 

@@ -1,9 +1,9 @@
 import pytest
 
+from hive.recipes.environments import Lab
+from hive.recipes.stacks import load_stacks
 from hive.settings.schema import Settings
-from hive.workspace.environments import Lab
 from hive.workspace.sandbox import find_sandbox
-from hive.workspace.stacks import load_stacks
 from hive.workspace.trees import EMPTY_TREE, TreeStore
 
 

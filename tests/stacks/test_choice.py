@@ -3,9 +3,9 @@ import json
 import pytest
 
 from hive.errors import UsageError
+from hive.recipes.manifests import FORMATS
+from hive.recipes.stacks import choose_stack, load_stacks
 from hive.settings.schema import Settings
-from hive.workspace.manifests import FORMATS
-from hive.workspace.stacks import choose_stack, load_stacks
 
 IDEAS = {
     "python": [

@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from hive.recipes.environments import InstallError, Lab
+from hive.recipes.registries import registry_access
+from hive.recipes.stacks import Stack
 from hive.settings.schema import Settings
-from hive.workspace.environments import InstallError, Lab
-from hive.workspace.registries import registry_access
 from hive.workspace.sandbox import find_sandbox
-from hive.workspace.stacks import Stack
 from tests.support.server import ModelServer
 from tests.support.team import ADD, IDEA, Team, asked, build, configure, files, flags, hive
 

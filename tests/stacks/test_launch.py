@@ -8,11 +8,11 @@ import pytest
 
 from hive.errors import Stopped
 from hive.gates.launch import launch_failure, readme_command
+from hive.recipes.environments import Lab
+from hive.recipes.stacks import Stack
 from hive.settings.schema import Sandbox, Settings
 from hive.storage.records import Launch
-from hive.workspace.environments import Lab
 from hive.workspace.sandbox import UNCONFINED
-from hive.workspace.stacks import Stack
 from tests.support.server import ModelServer
 from tests.support.team import ADD, Team, asked, brief, build, configure, files, plan, task
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from hive.gates.declared import declared_tests
-from hive.gates.runner import run_tests
+from hive.recipes.runner import run_tests
 
 pytestmark = pytest.mark.skipif(not shutil.which("npm"), reason="needs Node")
 

@@ -10,9 +10,9 @@ from xml.etree.ElementTree import ParseError
 
 from hive import limits
 from hive.i18n import english
+from hive.recipes.environments import Site, without_addresses
+from hive.recipes.stacks import Stack
 from hive.text import clip
-from hive.workspace.environments import Site, without_addresses
-from hive.workspace.stacks import Stack
 from hive.workspace.trees import Tree
 
 

@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from hive.workspace.manifests import node_scripts, python_scripts
-from hive.workspace.stacks import Stack
+from hive.recipes.manifests import node_scripts, python_scripts
+from hive.recipes.stacks import Stack
 from hive.workspace.trees import Tree
 
 _PYTHON = """#!/bin/sh

@@ -18,16 +18,16 @@ from filelock import FileLock
 
 from hive.errors import Stopped
 from hive.i18n import tr
+from hive.recipes.manifests import builds_plainly, node_requirements, python_requirements
+from hive.recipes.registries import is_outage, registry_access
+from hive.recipes.shims import shims
+from hive.recipes.stacks import Stack
 from hive.settings.paths import cache_dir
 from hive.settings.schema import Settings
 from hive.storage.files import remove_tree, write_atomic
 from hive.text import clip
-from hive.workspace.manifests import builds_plainly, node_requirements, python_requirements
 from hive.workspace.processes import Finished
-from hive.workspace.registries import is_outage, registry_access
 from hive.workspace.sandbox import Policy, Sandbox, toolchain_paths
-from hive.workspace.shims import shims
-from hive.workspace.stacks import Stack
 from hive.workspace.trees import Tree
 
 _PYTHON = str(Path(getattr(sys, "_base_executable", sys.executable)).resolve())
