@@ -8,21 +8,27 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from hive.errors import Interrupted, Stopped
 from hive.i18n import tr
+from hive.text import one_line
 
 MAX_PROCESSES = 1000
 KILLED = 137
 
+Hang = Literal["", "loop", "wait"]
+
 _LAUNCHER = Path(__file__).parent / "sandbox" / "launcher.py"
-_WATCH_SECONDS = 0.25
+_WATCH_SECONDS = 1.0
+# A survey reads every process on the machine, so it gets rarer as a command gets older.
+_FIRST_SURVEY_SECONDS, _LAST_SURVEY_SECONDS, _SURVEYS_PER_AGE = 0.25, 2.0, 10
+_WAIT_FACTOR = 5
 _GRACE_SECONDS = 1.5
 _CHUNK = 1 << 16
 _CREDENTIAL = re.compile(
@@ -42,6 +48,8 @@ class Finished:
     timed_out: bool = False
     truncated: bool = False
     seconds: float = 0.0
+    hang: Hang = ""  # why it was ended for its silence; timed_out is then true too
+    longest_silence: float = 0.0
 
     @property
     def output(self) -> str:
@@ -94,17 +102,41 @@ def kill_all() -> None:
 
 
 def supervise(
-    job: Mapping[str, Any], *, stdin: str | None, seconds: float, memory_mb: int, output_bytes: int
+    job: Mapping[str, Any],
+    *,
+    stdin: str | None,
+    seconds: float,
+    memory_mb: int,
+    output_bytes: int,
+    silence_seconds: float | None = None,
+    watch: Callable[[str], None] | None = None,
+    descriptors: Sequence[int] = (),
 ) -> Finished:
     """Run a job, as sandbox/launcher.py describes it, until all of its processes are gone."""
     started = time.monotonic()
+    deadline, survey = started + seconds, started + _FIRST_SURVEY_SECONDS
+    report = started + _WATCH_SECONDS
     with _Child(output_bytes) as child:
-        child.start({**job, "memory_mb": memory_mb}, stdin)
+        child.start({**job, "memory_mb": memory_mb}, stdin, descriptors)
+        hang: Hang = ""
         excess, timed_out = "", False
-        while not child.pump(min(time.monotonic() + _WATCH_SECONDS, started + seconds)):
-            timed_out = time.monotonic() >= started + seconds
-            if timed_out or child.interrupted or (excess := child.excess(memory_mb)):
+        while not child.pump(min(deadline, survey, report)):
+            now = time.monotonic()
+            if now >= survey:
+                family = child.descendants()
+                excess = _excess(family, memory_mb)
+                if silence_seconds is not None:
+                    hang = child.silence.judge(now, sum(map(_cpu_seconds, family)), silence_seconds)
+                pause = (now - started) / _SURVEYS_PER_AGE
+                survey = now + min(max(pause, _FIRST_SURVEY_SECONDS), _LAST_SURVEY_SECONDS)
+            timed_out = now >= deadline or bool(hang)
+            if timed_out or excess or child.interrupted:
                 break
+            if now >= report:
+                report = now + _WATCH_SECONDS
+                if watch:
+                    watch(child.latest.last_line())
+        child.silence.end(time.monotonic())
     if child.interrupted:
         raise Interrupted(tr("Interrupted while a command was running."))
     if child.complaint:
@@ -117,6 +149,8 @@ def supervise(
         timed_out=timed_out,
         truncated=bool(child.stdout.dropped or child.stderr.dropped),
         seconds=time.monotonic() - started,
+        hang=hang,
+        longest_silence=child.silence.longest,
     )
 
 
@@ -143,6 +177,34 @@ class _Capture:
         gap = f"\n[… {self.dropped} bytes left out …]\n".encode() if self.dropped else b""
         return (self._kept[: self._head] + gap + self._kept[self._head :]).decode(errors="replace")
 
+    def last_line(self) -> str:
+        lines = self._kept[-2000:].decode(errors="replace").splitlines()
+        return next(filter(None, (one_line(line, 500) for line in reversed(lines))), "")
+
+
+class _Silence:
+    """The time since a command last wrote, by the clock and by the processor."""
+
+    def __init__(self, now: float) -> None:
+        self.longest = 0.0
+        self._since = now
+        self._cpu_total: float | None = None
+        self._cpu_used = 0.0
+
+    def end(self, now: float) -> None:
+        self.longest = max(self.longest, now - self._since)
+        self._since, self._cpu_total, self._cpu_used = now, None, 0.0
+
+    def judge(self, now: float, cpu_total: float, limit: float) -> Hang:
+        # The total falls when a process ends without being waited for.
+        if self._cpu_total is not None:
+            self._cpu_used += max(cpu_total - self._cpu_total, 0)
+        self._cpu_total = cpu_total
+        # The clock alone would blame a command for a busy machine, and the processor alone for many cores.
+        if min(now - self._since, self._cpu_used) >= limit:
+            return "loop"
+        return "wait" if now - self._since >= limit * _WAIT_FACTOR else ""
+
 
 class _Child:
     """A launcher and its pipes. It kills the command when the lifeline closes, for whatever reason."""
@@ -151,6 +213,8 @@ class _Child:
 
     def __init__(self, output_bytes: int) -> None:
         self.stdout, self.stderr = _Capture(output_bytes), _Capture(output_bytes)
+        self.latest = self.stdout
+        self.silence = _Silence(time.monotonic())
         self.complaint = bytearray()
         self.switch = _switch.get()
         self.interrupted = False
@@ -174,14 +238,14 @@ class _Child:
                 if not self.pump(time.monotonic() + _GRACE_SECONDS):
                     self._kill_by_force()
 
-    def start(self, job: dict[str, Any], stdin: str | None) -> None:
+    def start(self, job: dict[str, Any], stdin: str | None, descriptors: Sequence[int]) -> None:
         self.process = subprocess.Popen(
             [sys.executable, "-I", "-S", "-X", "utf8", _LAUNCHER, str(self._far_end.fileno())],
             bufsize=0,
             stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            pass_fds=[self._far_end.fileno()],
+            pass_fds=[self._far_end.fileno(), *descriptors],
             cwd="/",
             env={name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ},
             start_new_session=True,
@@ -228,6 +292,9 @@ class _Child:
         except ConnectionResetError:
             return False
         key.data.extend(data)
+        if data and isinstance(key.data, _Capture):
+            self.latest = key.data
+            self.silence.end(time.monotonic())
         return bool(data)
 
     def interrupt(self) -> None:
@@ -238,30 +305,40 @@ class _Child:
         with suppress(OSError):
             self._lifeline.shutdown(socket.SHUT_WR)
 
-    def _descendants(self) -> list[Any]:
+    def descendants(self) -> list[Any]:
         import psutil
 
         with suppress(psutil.Error):
             return psutil.Process(self.process.pid).children(recursive=True)
         return []
 
-    def excess(self, memory_mb: int) -> str:
-        """The limit that the processes break together, if any, worded for whoever reads their output."""
-        family = self._descendants()
-        if len(family) > MAX_PROCESSES:
-            return f"\n[killed: more than {MAX_PROCESSES} processes]\n"
-        # Resident size is cheap to read but counts shared pages many times, so it only raises the question.
-        if all(sum(_memory(each, exact) for each in family) > memory_mb << 20 for exact in (False, True)):
-            return f"\n[killed: more than {memory_mb} MB of memory]\n"
-        return ""
-
     def _kill_by_force(self) -> None:
         import psutil
 
-        for process in self._descendants():
+        for process in self.descendants():
             with suppress(psutil.Error):
                 process.kill()
         self.process.kill()
+
+
+def _excess(family: list[Any], memory_mb: int) -> str:
+    """The limit that the processes break together, if any, worded for whoever reads their output."""
+    if len(family) > MAX_PROCESSES:
+        return f"\n[killed: more than {MAX_PROCESSES} processes]\n"
+    # Resident size is cheap to read but counts shared pages many times, so it only raises the question.
+    if all(sum(_memory(each, exact) for each in family) > memory_mb << 20 for exact in (False, True)):
+        return f"\n[killed: more than {memory_mb} MB of memory]\n"
+    return ""
+
+
+def _cpu_seconds(process: Any) -> float:
+    """With that of the children that it has waited for."""
+    import psutil
+
+    with suppress(psutil.Error):
+        times = process.cpu_times()
+        return float(times.user + times.system + times.children_user + times.children_system)
+    return 0.0
 
 
 def _memory(process: Any, exact: bool) -> int:
