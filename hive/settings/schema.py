@@ -8,6 +8,11 @@ Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(gt=0)]
 Share = Annotated[float, Meta(ge=0, le=1)]
+_HOST = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}|\[[0-9A-Fa-f]*:[0-9A-Fa-f:]+\]"
+_PORT = r"[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]"
+# The warning about a wrong entry quotes the start of the pattern, so the pattern starts by explaining itself.
+_EXPLAINED = '(?# each entry is one host and a port from 1 to 65535, such as "localhost:5432", with no scheme or wildcard )'
+HostAndPort = Annotated[str, Meta(pattern=rf"{_EXPLAINED}^({_HOST}):({_PORT})\Z")]
 Wire = Literal["chat", "responses", "messages"]
 
 
@@ -27,6 +32,7 @@ class Orchestrator(Section, frozen=True):
     max_tool_turns: Positive = 25
     max_test_sendbacks: Count = 2
     max_disputes: Count = 2
+    max_recipes: Count = 3
     prompt_tokens: Annotated[int, Meta(ge=500)] = 24_000
 
 
@@ -94,11 +100,14 @@ class Coder(Section, frozen=True):
 
 class Sandbox(Section, frozen=True):
     backend: Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"] = "auto"
-    test_seconds: Seconds = 120
+    test_seconds: Seconds = 120  # without output
+    max_seconds: Seconds = 7200
     install_seconds: Seconds = 600
     memory_mb: Positive = 4096
     output_bytes: Positive = 1_000_000
     readable: tuple[str, ...] = ()
+    hosts: tuple[HostAndPort, ...] = ()
+    allow_tcp: bool = False
 
 
 class Thorough(Section, frozen=True):

@@ -40,10 +40,10 @@ def sandbox(request):
 
 @pytest.fixture
 def run(sandbox, tmp_path):
-    def run(argv, stdin=None, env=None, **limits):
+    def run(argv, stdin=None, env=None, watch=None, **limits):
         policy = Policy(writable=(tmp_path,), readable=toolchain_paths(sys.executable), **limits)
         environment = {"PATH": "/usr/bin:/bin", **(env or {})}
-        return sandbox.run(argv, cwd=tmp_path, env=environment, policy=policy, stdin=stdin)
+        return sandbox.run(argv, cwd=tmp_path, env=environment, policy=policy, stdin=stdin, watch=watch)
 
     return run
 
@@ -116,6 +116,49 @@ def test_long_output_keeps_its_head_and_tail(run):
 
 def test_endless_output_does_not_hold_off_the_deadline(run):
     assert run(["yes"], seconds=0.3, output_bytes=100).timed_out
+
+
+@every_backend
+def test_a_silent_command_that_computes_is_a_loop(run, monkeypatch):
+    monkeypatch.setattr(processes, "_WAIT_FACTOR", 1000)
+    # The work is done by children that are gone before any survey sees them.
+    finished = run(["sh", "-c", "echo start; while :; do /bin/true; done"], silence_seconds=0.2)
+    assert (finished.hang, finished.timed_out, finished.stdout) == ("loop", True, "start\n")
+
+
+def test_a_silent_command_that_does_nothing_is_a_wait(run):
+    finished = run(["sleep", "60"], silence_seconds=0.2)
+    assert (finished.hang, finished.timed_out) == ("wait", True)
+    assert finished.longest_silence >= 1
+
+
+def test_output_holds_off_the_silence_limit_but_not_the_overall_one(run):
+    finished = run(["yes"], silence_seconds=0.3, seconds=1.6, output_bytes=100)
+    assert (finished.hang, finished.timed_out) == ("", True)
+
+
+@pytest.mark.parametrize(
+    ("clock", "processor", "verdict"),
+    [(49, 9, ""), (9, 49, ""), (10, 10, "loop"), (50, 9, "wait"), (50, 10, "loop")],
+)
+def test_neither_a_busy_machine_nor_many_cores_make_a_loop(clock, processor, verdict):
+    silence = processes._Silence(0)
+    silence.judge(0, 0, 10)
+    assert silence.judge(100, 100, 1000) == ""
+    silence.end(100)
+    silence.judge(100, 100, 10)
+    assert silence.judge(100 + clock, 100 + processor, 10) == verdict
+    assert silence.longest == 100
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap"], indirect=True)
+def test_the_watcher_gets_the_last_line_as_plain_text(run, tmp_path):
+    def watch(line):
+        if line == "2 of 3":
+            (tmp_path / "seen").touch()
+
+    script = r"printf 'first\n1 of 3\r\033[32m2 of 3\033[0m\n\n' >&2; until [ -e seen ]; do sleep 0.05; done"
+    assert run(["sh", "-c", script], watch=watch, seconds=30).ok
 
 
 @every_backend

@@ -180,7 +180,41 @@ def test_a_server_of_its_own_works_or_the_caveats_say_that_it_does_not(run, sand
     code = (
         "import socket as s; own = s.create_server(('127.0.0.1', 0)); s.create_connection(own.getsockname())"
     )
-    assert run(python(code)).ok != any("server of its own" in caveat for caveat in sandbox.caveats)
+    works = run(python(code)).ok
+    assert works != any("server of its own" in caveat for caveat in sandbox.caveats)
+    assert works != ("sandbox.allow_tcp" in sandbox.loopback_obstacle())
+    assert run(python(code), tcp=True).ok
+    assert sandbox.loopback_obstacle(allow_tcp=True) == ""
+
+
+@isolated
+def test_allowing_tcp_opens_nothing_where_a_command_has_its_own_network(run):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        assert not reaches(run, server, tcp=True)
+
+
+@confined
+def test_a_proxied_command_never_has_the_hosts_network(run, sandbox):
+    if "use the network" in " ".join(sandbox.caveats):
+        pytest.skip("this kernel cannot enforce it, and the sandbox says so")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        assert not reaches(run, server, proxied=True, network=True, tcp=True)
+
+
+@isolated
+def test_an_unprivileged_command_is_a_known_user_who_owns_the_tree(run, tree):
+    code = """
+import grp, os, pwd
+open("made", "w").close()
+assert os.geteuid() != 0 and os.stat(".").st_uid == os.geteuid()
+pwd.getpwuid(os.geteuid()), grp.getgrgid(os.getegid())
+assert not os.access("/etc/passwd", os.W_OK)
+"""
+    finished = run(python(code), unprivileged=True)
+    assert finished.ok, finished.output
+    assert (tree / "made").stat().st_uid == os.geteuid()
 
 
 @confined
@@ -233,6 +267,27 @@ def test_a_home_inside_a_system_folder_stays_hidden(tmp_path, monkeypatch, herme
     hermes_home.mkdir()
     monkeypatch.setattr(view, "_SYSTEM", str(tmp_path))
     assert view.view_of(Policy()).readable == [str(shelf)]
+
+
+def test_a_proxied_command_reads_no_mirror_setting_that_holds_a_credential(shelf, monkeypatch):
+    (shelf / "pip.conf").write_text("index-url = https://me:secret@mirror.example/simple")
+    (shelf / "npmrc").write_text("//mirror.example/:_authToken=secret")
+    (shelf / "uv.toml").write_text('index-url = "https://mirror.example/simple"')
+    monkeypatch.setattr(view, "_MIRRORS", " ".join(map(str, shelf.glob("[pnu]*"))))
+
+    def seen(**options):
+        return {Path(path).name for path in view.view_of(Policy(**options)).readable if str(shelf) in path}
+
+    assert seen(network=True) == {"pip.conf", "npmrc", "uv.toml"}
+    assert seen(proxied=True) == {"uv.toml"}
+
+
+def test_seatbelt_keeps_a_proxied_command_off_the_shared_loopback():
+    def profile(**options):
+        return Seatbelt()._confine({"argv": ["true"]}, Policy(**options))["argv"][2]
+
+    assert "remote ip" in profile()
+    assert "remote ip" not in profile(proxied=True)
 
 
 def test_seatbelt_takes_paths_as_parameters_and_admits_to_being_untested(tmp_path):

@@ -8,6 +8,20 @@ import pytest
 from hive.workspace.sandbox import Policy, toolchain_paths
 from tests.support.sandboxes import CONFINED, sandbox_named
 
+REAL_PATH = os.environ["PATH"]
+SOURCES = {
+    "main.go": 'package main\nimport "fmt"\nfunc main() { fmt.Println("ran") }\n',
+    "Main.java": """class Main { public static void main(String[] words) throws Exception {
+        var trust = javax.net.ssl.TrustManagerFactory.getInstance("PKIX");
+        trust.init((java.security.KeyStore) null);
+        var manager = (javax.net.ssl.X509TrustManager) trust.getTrustManagers()[0];
+        if (manager.getAcceptedIssuers().length > 0) System.out.println("ran");
+    } }""",
+    "pom.xml": """<project><modelVersion>4.0.0</modelVersion>
+        <groupId>a</groupId><artifactId>b</artifactId><version>1</version></project>""",
+    "main.c": '#include <stdio.h>\nint main(void) { puts("ran"); }\n',
+}
+
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):
@@ -85,6 +99,7 @@ def test_a_tool_installed_by_uv_runs_through_all_of_its_links(name, home):
 
 
 @pytest.mark.slow
+@pytest.mark.toolchain
 @pytest.mark.parametrize("name", CONFINED)
 def test_the_real_cargo_builds_and_tests(name, tmp_path):
     if not shutil.which("cargo"):
@@ -96,3 +111,29 @@ def test_the_real_cargo_builds_and_tests(name, tmp_path):
     argv = ["sh", "-c", "cargo new -q --lib demo && cd demo && cargo test"]
     finished = sandbox_named(name).run(argv, cwd=tmp_path, env=env, policy=policy)
     assert "1 passed" in finished.stdout, finished.output
+
+
+@pytest.mark.slow
+@pytest.mark.toolchain
+@pytest.mark.parametrize("name", CONFINED)
+@pytest.mark.parametrize(
+    ("programs", "script"),
+    [
+        (["go"], "go run main.go"),
+        (["java", "javac"], "javac Main.java && java Main"),
+        (["mvn", "java"], "mvn -q -o -Dmaven.repo.local=repository validate >&2 && echo ran"),
+        (["cc", "ld"], "cc main.c -o main && ./main"),
+    ],
+    ids=["go", "java", "maven", "c"],
+)
+def test_a_real_toolchain_runs_under_the_memory_limit(name, programs, script, tmp_path):
+    found = [
+        shutil.which(each, path=REAL_PATH) or pytest.skip(f"{each} is not installed") for each in programs
+    ]
+    for file, text in SOURCES.items():
+        (tmp_path / file).write_text(text)
+    env = {"PATH": ":".join([*(str(Path(each).parent) for each in found), "/usr/bin", "/bin"])}
+    env |= dict.fromkeys(["HOME", "TMPDIR"], str(tmp_path))
+    policy = Policy(writable=(tmp_path,), readable=toolchain_paths(*found), memory_mb=1024, seconds=600)
+    finished = sandbox_named(name).run(["sh", "-c", script], cwd=tmp_path, env=env, policy=policy)
+    assert finished.stdout == "ran\n", finished.output

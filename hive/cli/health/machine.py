@@ -13,10 +13,10 @@ from hive.i18n import tr
 from hive.settings.paths import hive_home, settings_file
 from hive.settings.schema import Settings
 from hive.workspace.sandbox import find_sandbox
+from hive.workspace.sandbox.remedies import install_command, namespace_remedy
 
 _TOO_LITTLE_BYTES = 200_000_000
 _LITTLE_BYTES = 2_000_000_000
-_INSTALLERS = {"apt-get": "sudo apt-get install", "dnf": "sudo dnf install", "pacman": "sudo pacman -S"}
 
 
 def check_engines(settings: Settings) -> list[Result]:
@@ -46,7 +46,7 @@ def check_git(settings: Settings) -> list[Result]:
     try:
         version = subprocess.run(["git", "--version"], capture_output=True, text=True, check=True, timeout=30)
     except (OSError, subprocess.SubprocessError):
-        fix = "xcode-select --install" if sys.platform == "darwin" else _system_install("git")
+        fix = "xcode-select --install" if sys.platform == "darwin" else install_command("git")
         return [Result("fail", tr("git is missing or does not run, and every build needs it"), fix)]
     return [Result("ok", version.stdout.strip())]
 
@@ -54,17 +54,26 @@ def check_git(settings: Settings) -> list[Result]:
 def check_sandbox(settings: Settings) -> list[Result]:
     backend = settings.sandbox.backend
     sandbox = find_sandbox(backend)
-    bubblewrap = (
-        _system_install("bubblewrap") if sys.platform == "linux" and not shutil.which("bwrap") else ""
-    )
     edit = edit_command(settings_file())
     if sandbox is None:
         detail = tr("sandbox.backend is {name}, and no such sandbox works on this machine", name=backend)
-        return [Result("fail", detail, (backend in ("auto", "bubblewrap") and bubblewrap) or edit)]
-    if sandbox.caveats:
-        fix = bubblewrap if backend == "auto" else edit
-        return [Result("warn", f"{sandbox.name}. {' '.join(sandbox.caveats)}", fix)]
-    return [Result("ok", sandbox.name)]
+        if sys.platform != "linux" or backend not in ("auto", "bubblewrap"):
+            return [Result("fail", detail, edit)]
+        remedy = namespace_remedy()
+        return [Result("fail", f"{detail}. {remedy.advice}", remedy.command)]
+    if not sandbox.caveats:
+        return [Result("ok", sandbox.name)]
+    summary = f"{sandbox.name}. {' '.join(sandbox.caveats)}"
+    if sandbox.name != "landlock" or sandbox.namespaces:
+        return [Result("warn", summary, "" if backend == "auto" else edit)]
+    remedy = namespace_remedy()
+    results = [Result("warn", summary), Result("warn", remedy.advice, remedy.command)]
+    if sandbox.loopback_obstacle(settings.sandbox.allow_tcp):
+        detail = tr("Or set sandbox.allow_tcp to true, which lets commands connect to any host:")
+        results.append(Result("warn", detail, edit))
+    elif settings.sandbox.allow_tcp:
+        results.append(Result("warn", tr("sandbox.allow_tcp is true, so commands can connect to any host.")))
+    return results
 
 
 def check_daemon(settings: Settings) -> list[Result]:
@@ -90,8 +99,3 @@ def check_disk(settings: Settings) -> list[Result]:
     if free < _LITTLE_BYTES:
         return [Result("fail" if free < _TOO_LITTLE_BYTES else "warn", detail, "hive cleanup")]
     return [Result("ok", detail)]
-
-
-def _system_install(package: str) -> str:
-    found = (command for program, command in _INSTALLERS.items() if shutil.which(program))
-    return f"{next(found, _INSTALLERS['apt-get'])} {package}"

@@ -1,15 +1,19 @@
 """What a command may do, and the part of running it that every backend shares."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from hive.i18n import tr
 from hive.workspace.processes import Finished, supervise
+from hive.workspace.sandbox.openings import hosts_file, openings_for, with_proxy, without_proxies
 
 Job = dict[str, Any]
+
+_STAND_IN_ID = 1000
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,11 @@ class Policy:
     seconds: float = 120
     memory_mb: int = 4096
     output_bytes: int = 1_000_000  # for each of stdout and stderr
+    silence_seconds: float | None = None  # without output for this long, a command may be hanging
+    hosts: tuple[str, ...] = ()  # each "host:port" is within reach of a command without the network
+    proxied: bool = False  # the web through a relay, and nothing of this machine's; overrides network and tcp
+    unprivileged: bool = False  # the command sees itself as an ordinary user with a passwd entry
+    tcp: bool = False  # all TCP, where a command can have no loopback of its own
 
 
 class Sandbox:
@@ -27,11 +36,16 @@ class Sandbox:
 
     name = "none"
     confined = False
+    namespaces = False  # whether it enforces Policy.hosts, proxied and unprivileged
 
     @property
     def caveats(self) -> tuple[str, ...]:
         """What this backend cannot enforce on this machine."""
         return (tr("There is no sandbox: commands can read and change your files and use the network."),)
+
+    def loopback_obstacle(self, allow_tcp: bool = False) -> str:
+        """Why a command cannot reach a server of its own on 127.0.0.1, with the remedy. Empty if it can."""
+        return ""
 
     def run(
         self,
@@ -41,20 +55,34 @@ class Sandbox:
         env: Mapping[str, str],
         policy: Policy,
         stdin: str | None = None,
+        watch: Callable[[str], None] | None = None,
     ) -> Finished:
-        """Run a command to its end. A command that cannot start gives code 126 or 127, as in a shell."""
+        """Run a command to its end. A command that cannot start gives code 126 or 127, as in a shell.
+
+        `watch` is given the last line of output about once a second.
+        """
         words = [os.fspath(word) for word in argv]
         if problem := _unfit(words, cwd, env):
             return Finished(126, "", problem + "\n")
         folder = os.path.realpath(cwd)
-        job = {"argv": words, "cwd": folder, "env": {**env, "PWD": folder}}
-        finished = supervise(
-            self._confine(job, policy),
-            stdin=stdin,
-            seconds=policy.seconds,
-            memory_mb=policy.memory_mb,
-            output_bytes=policy.output_bytes,
-        )
+        if policy.proxied:
+            policy, env = replace(policy, network=False, tcp=False), without_proxies(env)
+        job: Job = {"argv": words, "cwd": folder, "env": {**env, "PWD": folder}, "files": {}}
+        with ExitStack() as cleanup:
+            if self.namespaces and not policy.network:
+                _open_network(job, policy, cleanup)
+            if self.namespaces and policy.unprivileged:
+                _stand_in_user(job)
+            finished = supervise(
+                self._confine(job, policy),
+                stdin=stdin,
+                seconds=policy.seconds,
+                memory_mb=policy.memory_mb,
+                output_bytes=policy.output_bytes,
+                silence_seconds=policy.silence_seconds,
+                watch=watch,
+                descriptors=[job["relay"]] if "relay" in job else [],
+            )
         return self._unwrap(finished)
 
     def _confine(self, job: Job, policy: Policy) -> Job:
@@ -62,6 +90,31 @@ class Sandbox:
 
     def _unwrap(self, finished: Finished) -> Finished:
         return finished
+
+
+def _open_network(job: Job, policy: Policy, cleanup: ExitStack) -> None:
+    if not (openings := openings_for(policy.hosts, policy.proxied)):
+        return
+    from hive.workspace.sandbox.relay import relaying
+
+    job["relay"] = cleanup.enter_context(relaying(openings))
+    job["listen"] = [(each.address, each.port) for each in openings]
+    job["files"][os.path.realpath("/etc/hosts")] = hosts_file(openings)
+    if policy.proxied:
+        job["env"] = with_proxy(job["env"], openings)
+
+
+def _stand_in_user(job: Job) -> None:
+    """Not only for root: a user from LDAP or `docker run --user` has no line in /etc/passwd.
+
+    Only the number changes. Outside, the command's files still belong to whoever runs HIVE.
+    """
+    job["user"] = number = _STAND_IN_ID
+    home = job["env"].get("HOME", "/") if set(job["env"].get("HOME", "")).isdisjoint(":\n") else "/"
+    entries = {"passwd": f"sandbox:x:{number}:{number}::{home}:/bin/sh", "group": f"sandbox:x:{number}:"}
+    for name, entry in entries.items():
+        if (path := Path("/etc", name).resolve()).exists():
+            job["files"][str(path)] = os.fsencode(f"{entry}\n") + path.read_bytes()
 
 
 def _unfit(argv: list[str], cwd: Path, env: Mapping[str, str]) -> str:

@@ -18,6 +18,7 @@ _ENTRY = f'printf {_MARK} >&2; exec "$@"'
 class Bubblewrap(Sandbox):
     name = "bubblewrap"
     confined = True
+    namespaces = True
 
     def __init__(self, program: str) -> None:
         self._program = program
@@ -34,6 +35,8 @@ class Bubblewrap(Sandbox):
         size = ["--size", str(policy.memory_mb << 20)] if "--size" in self._usage else []
         options = ["--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
         options += ["--share-net"] if policy.network else []
+        if "user" in job:
+            options += ["--unshare-user", "--uid", str(job["user"]), "--gid", str(job["user"])]
         options += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
         options += [*size, "--tmpfs", "/dev/shm", *size, "--tmpfs", "/tmp"]
         for path, target in view.links.items():
@@ -44,8 +47,9 @@ class Bubblewrap(Sandbox):
         # bwrap starts unconfined, so variables such as LD_PRELOAD must not apply to it.
         for name, value in job["env"].items():
             options += ["--setenv", name, value]
-        argv = [self._program, "--args", "3", "--", "/bin/sh", "-c", _ENTRY, "sh", *job["argv"]]
-        return {"argv": argv, "cwd": "/", "env": {}, "options": os.fsencode("\0".join(options) + "\0")}
+        argv = [self._program, "--", "/bin/sh", "-c", _ENTRY, "sh", *job["argv"]]
+        encoded = os.fsencode("\0".join(options) + "\0")
+        return {**job, "argv": argv, "cwd": "/", "env": {}, "bubblewrap": encoded}
 
     def _unwrap(self, finished: Finished) -> Finished:
         if finished.code == 1 and finished.stderr.startswith("bwrap:"):

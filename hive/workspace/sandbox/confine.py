@@ -81,11 +81,15 @@ def children() -> list[int]:
     return found
 
 
-def enter_namespaces(*, network: bool) -> None:
+def enter_namespaces(*, network: bool, seen_as: int | None) -> None:
     """The next child of this process becomes process 1 of a namespace of its own."""
     user, group = os.geteuid(), os.getegid()
     _call("unshare", _NEW_USER | _NEW_PID | _NEW_IPC | (0 if network else _NEW_NET))
-    settings = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
+    settings = {
+        "setgroups": "deny",
+        "uid_map": f"{seen_as or user} {user} 1",
+        "gid_map": f"{seen_as or group} {group} 1",
+    }
     for name, value in settings.items():
         with open(f"/proc/self/{name}", "w") as file:
             file.write(value)
@@ -96,13 +100,58 @@ def enter_namespaces(*, network: bool) -> None:
         os.close(socket)
 
 
+def join_network(pid: int) -> None:
+    """Enter a process's network, with the rights that its maker has there."""
+    network = os.open(f"/proc/{pid}/ns/net", os.O_RDONLY)
+    get_owner = 0xB701
+    owner = _call("ioctl", network, get_owner)
+    # For root, bwrap may have made no user namespace.
+    if os.fstat(owner).st_ino != os.stat("/proc/self/ns/user").st_ino:  # noqa: PTH116
+        _call("setns", owner, _NEW_USER)
+    _call("setns", network, _NEW_NET)
+    os.close(owner)
+    os.close(network)
+
+
+def send_listeners(places: list[tuple[str, int]], relay: int) -> None:
+    """Listen at each address and port of this process's network, and hand the sockets to the relay."""
+    import socket
+
+    free_bind, added = 15, {"::1"}
+    with socket.socket(fileno=relay) as channel:
+        for address, port in places:
+            family = socket.AF_INET6 if ":" in address else socket.AF_INET
+            if address == "::1" and not os.path.exists("/proc/self/net/if_inet6"):
+                channel.send(b"-")
+                continue
+            with socket.socket(family) as listener:
+                if address not in added and not address.startswith("127."):
+                    _add_to_loopback(listener.fileno(), socket.inet_pton(family, address), len(added))
+                    added.add(address)
+                listener.setsockopt(socket.IPPROTO_IP, free_bind, 1)  # bwrap may still be setting it up
+                listener.bind((address, port))
+                listener.listen(socket.SOMAXCONN)
+                socket.send_fds(channel, [b"+"], [listener.fileno()])
+
+
+def _add_to_loopback(socket: int, address: bytes, number: int) -> None:
+    inet, set_address, loopback = 2, 0x8916, 1
+    if len(address) == 4:
+        request = struct.pack("16sH2x4s16x", f"lo:{number}".encode(), inet, address)
+    else:
+        request = struct.pack("16sIi", address, 128, loopback)
+    _call("ioctl", socket, set_address, request)
+
+
 def confine(
     *,
     readable: list[str],
     writable: list[str],
     links: dict[str, str],
+    files: dict[str, bytes],
     cwd: str,
     network: bool,
+    tcp: bool,
     namespaces: bool,
     abi: int,
     memory_mb: int,
@@ -111,17 +160,25 @@ def confine(
     devices = [device for device in _DEVICES if os.path.exists(device)]
     rules = dict.fromkeys([*readable, "/proc"], _READ) | dict.fromkeys([*writable, *devices], _WRITE)
     if namespaces:
-        _change_root([*readable, *devices], writable, links, cwd, memory_mb)
+        _change_root([*readable, *devices], writable, links, files, cwd, memory_mb)
         rules |= {"/": _READ_DIR} | dict.fromkeys(["/tmp", "/dev/shm", "/dev/pts"], _WRITE)
     elif os.path.isdir("/dev/shm"):
         rules["/dev/shm"] = _WRITE & ~_READ_DIR
     _call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-    _restrict(rules, abi, block_network=not network and not namespaces)
+    refused = {} if network or namespaces else dict(_NETWORK_RIGHTS)
+    if tcp:
+        refused.pop(TCP_ABI, None)
+    _restrict(rules, refused, abi)
     _drop_capabilities()
 
 
 def _change_root(
-    readable: list[str], writable: list[str], links: dict[str, str], cwd: str, size: int
+    readable: list[str],
+    writable: list[str],
+    links: dict[str, str],
+    files: dict[str, bytes],
+    cwd: str,
+    size: int,
 ) -> None:
     """Show only the listed paths. Landlock alone would leave chmod, and on most kernels sockets, open."""
     _call("unshare", _NEW_MOUNTS)
@@ -139,6 +196,12 @@ def _change_root(
     for path, target in (links | _DEVICE_LINKS).items():
         os.makedirs(os.path.dirname(_STAGE + path), exist_ok=True)
         os.symlink(target, _STAGE + path)
+    for number, (path, content) in enumerate(files.items()):
+        with open(f"{_STAGE}/.{number}", "wb") as file:
+            file.write(content)
+        if path in sources:
+            os.close(sources.pop(path))
+        sources[path] = os.open(file.name, os.O_PATH)
     for path, source in sources.items():
         if stat.S_ISDIR(os.fstat(source).st_mode):
             os.makedirs(_STAGE + path, exist_ok=True)
@@ -156,10 +219,10 @@ def _change_root(
     os.chdir("/")
 
 
-def _restrict(rules: dict[str, int], abi: int, *, block_network: bool) -> None:
+def _restrict(rules: dict[str, int], refused: dict[int, int], abi: int) -> None:
     files, network, scopes = (
         sum(rights for since, rights in table.items() if since <= abi)
-        for table in (_FILE_RIGHTS, _NETWORK_RIGHTS if block_network else {}, _SCOPES)
+        for table in (_FILE_RIGHTS, refused, _SCOPES)
     )
     handled = struct.pack("3Q", files, network, scopes)
     ruleset = _call("syscall", _CREATE_RULESET, handled, len(handled), 0)

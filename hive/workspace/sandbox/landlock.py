@@ -3,8 +3,10 @@
 from dataclasses import asdict
 
 from hive.i18n import tr
+from hive.settings.paths import settings_file
 from hive.workspace.sandbox import confine
 from hive.workspace.sandbox.base import Job, Policy, Sandbox
+from hive.workspace.sandbox.remedies import namespace_remedy
 from hive.workspace.sandbox.view import view_of
 
 
@@ -32,7 +34,9 @@ class Landlock(Sandbox):
         if self.abi < confine.TCP_ABI:
             found.append(tr("On this kernel, commands can use the network."))
         else:
-            found.append(tr("All TCP is refused, so a test cannot reach a server of its own on 127.0.0.1."))
+            found.append(
+                tr("Without sandbox.allow_tcp, a test cannot reach a server of its own, or sandbox.hosts.")
+            )
             if self.abi < confine.UDP_ABI:
                 found.append(tr("On this kernel, commands can send UDP."))
         if self.abi < confine.UNIX_ABI:
@@ -43,6 +47,17 @@ class Landlock(Sandbox):
             found.append(tr("On this kernel, commands can empty files that they cannot otherwise write."))
         return tuple(found)
 
+    def loopback_obstacle(self, allow_tcp: bool = False) -> str:
+        if self.namespaces or allow_tcp or self.abi < confine.TCP_ABI:
+            return ""
+        return tr(
+            "This machine refuses user namespaces, so a test cannot reach a server of its own on 127.0.0.1. "
+            "{remedy}\nOr set sandbox.allow_tcp to true in {path}: your files stay out of reach, but commands "
+            "can then connect to any host, and to this machine's own services.",
+            remedy=namespace_remedy().text,
+            path=settings_file(),
+        )
+
     def _confine(self, job: Job, policy: Policy) -> Job:
-        rules = {"cwd": job["cwd"], "network": policy.network, "namespaces": self.namespaces, "abi": self.abi}
+        rules = {"network": policy.network, "tcp": policy.tcp, "namespaces": self.namespaces, "abi": self.abi}
         return {**job, "landlock": asdict(view_of(policy)) | rules}

@@ -5,8 +5,12 @@ from HIVE. FD is a socket, the lifeline. The job arrives on it, a failure to con
 its closing means "kill everything": the kernel closes it even when HIVE is killed with SIGKILL.
 
 A job holds `argv`, `cwd`, `env` and `memory_mb`, and at most one of:
-  `options`   bytes for the program to read from descriptor 3, out of sight of `ps`
-  `landlock`  what confine.py needs
+  `bubblewrap`  options for bwrap, which reads them from a descriptor, out of sight of `ps`
+  `landlock`    what confine.py needs
+With namespaces, also:
+  `files`       contents that the command sees in place of some files
+  `user`        the number by which it knows its user and its group
+  `listen`      addresses and ports in its network, whose sockets go to the descriptor `relay`
 """
 
 import marshal
@@ -25,8 +29,6 @@ elif sys.platform == "linux":
     sys.path.append(os.path.dirname(__file__))  # noqa: PTH120
     import confine
 
-OPTIONS_DESCRIPTOR = 3
-
 
 def main(lifeline: int) -> "NoReturn":
     os.set_inheritable(lifeline, False)
@@ -35,26 +37,60 @@ def main(lifeline: int) -> "NoReturn":
             job = marshal.load(stream)
     except EOFError:
         os._exit(1)
+    child = 0
     try:
         if sys.platform == "linux":
             confine.adopt_orphans()
         if job.get("landlock", {}).get("namespaces"):
-            confine.enter_namespaces(network=job["landlock"]["network"])
+            confine.enter_namespaces(network=job["landlock"]["network"], seen_as=job.get("user"))
+            if "relay" in job:
+                confine.send_listeners(job["listen"], job.pop("relay"))
         wakeups, waker = os.pipe()
         os.set_blocking(waker, False)
         signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
         for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
             signal.signal(number, lambda *_: None)
+        pause = Pause(job) if "relay" in job else None
         child = os.fork()
         if child == 0:
             start(job, lifeline)
+        if pause:
+            pause.open_network()
     except Exception as error:
         # Also reached in the child: a command that could not be confined is never run.
         os.write(lifeline, str(error).encode(errors="replace"))
+        if child:
+            sweep(child)
         os._exit(125)
     code = wait(child, lifeline, wakeups)
     sweep(child)
     os._exit(code)
+
+
+class Pause:
+    """Holds bwrap between making the command's network and starting the command."""
+
+    def __init__(self, job: "dict[str, Any]") -> None:
+        self._job = job
+        self._news, self._told = os.pipe()
+        self._awaited, self._go = os.pipe()
+        os.set_inheritable(job["relay"], False)
+        os.set_inheritable(self._told, True)
+        os.set_inheritable(self._awaited, True)
+        job["argv"][1:1] = ["--info-fd", str(self._told), "--block-fd", str(self._awaited)]
+
+    def open_network(self) -> None:
+        import json
+
+        os.close(self._told)
+        news = b""
+        while b"}" not in news:
+            if not (more := os.read(self._news, 4096)):
+                return  # bwrap has failed, and says why
+            news += more
+        confine.join_network(json.loads(news)["child-pid"])
+        confine.send_listeners(self._job["listen"], self._job["relay"])
+        os.write(self._go, b"+")
 
 
 def start(job: "dict[str, Any]", lifeline: int) -> "NoReturn":
@@ -66,20 +102,28 @@ def start(job: "dict[str, Any]", lifeline: int) -> "NoReturn":
     if sys.platform == "linux":
         confine.die_with_parent()
     if "landlock" in job:
-        confine.confine(**job["landlock"], memory_mb=job["memory_mb"])
+        confine.confine(**job["landlock"], files=job["files"], cwd=job["cwd"], memory_mb=job["memory_mb"])
         if job["landlock"]["namespaces"] and (command := os.fork()):
             os.close(lifeline)
             be_init(command)
-    if "options" in job:
-        options = os.memfd_create("options")
-        os.pwrite(options, job["options"], 0)
-        os.set_inheritable(os.dup2(options, OPTIONS_DESCRIPTOR), True)
+    if "bubblewrap" in job:
+        options = ["--args", in_memory(job["bubblewrap"])]
+        for path, content in job["files"].items():
+            options += ["--ro-bind-data", in_memory(content), path]
+        job["argv"][1:1] = options
     limit(resource.RLIMIT_CORE, 0)
     if sys.platform == "linux":
         # Unlike RLIMIT_AS, this ignores the address space that V8, Go and the JVM merely reserve.
         limit(resource.RLIMIT_DATA, job["memory_mb"] << 20)
     os.chdir(job["cwd"])
     execute(job["argv"], job["env"])
+
+
+def in_memory(content: bytes) -> str:
+    """The number of a descriptor from which the next program can read these bytes."""
+    descriptor = os.memfd_create("hive", 0)
+    os.pwrite(descriptor, content, 0)
+    return str(descriptor)
 
 
 def execute(argv: list[str], env: dict[str, str]) -> "NoReturn":

@@ -12,7 +12,13 @@ _BASE = """
 (allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
 (allow file-read* file-write-data file-ioctl
   (literal "/dev/null") (literal "/dev/zero") (literal "/dev/ptmx") (subpath "/dev/fd"))
-(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow file-read* file-write-data file-ioctl (literal "/dev/tty") (literal "/dev/dtracehelper"))
+; Only the terminals that the command opened itself carry this extension.
+(allow file-read* file-write* file-ioctl
+  (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
+; dirhelper tells confstr where the user's temporary folder is.
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo")
+  (global-name "com.apple.bsd.dirhelper"))
 """
 _LOOPBACK = """
 (allow network-bind network-inbound (local ip "localhost:*"))
@@ -40,7 +46,8 @@ class Seatbelt(Sandbox):
 
     def _confine(self, job: Job, policy: Policy) -> Job:
         view = view_of(policy)
-        rules = [_BASE, _NETWORK if policy.network else _LOOPBACK]
+        # The loopback is the host's, and a proxied command must not reach the services there.
+        rules = [_BASE, _NETWORK if policy.network else "" if policy.proxied else _LOOPBACK]
         parameters = []
         # Paths travel as parameters, so that none is ever read as part of the profile.
         for number, path in enumerate(view.readable + view.writable):
@@ -48,4 +55,9 @@ class Seatbelt(Sandbox):
             rules.append(f'(allow file-read* file-map-executable{more} (subpath (param "P{number}")))')
             parameters += ["-D", f"P{number}={path}"]
         wrapper = ["/usr/bin/sandbox-exec", "-p", "\n".join(rules), *parameters]
-        return {**job, "argv": [*wrapper, "/bin/sh", "-c", 'exec "$@"', "sh", *job["argv"]]}
+        # xcrun, which stands behind git, cc and python3, ignores TMPDIR. Its shared cache names the programs
+        # that the user's own commands start, so a command gets a cache of its own instead of that one.
+        env = dict(job.get("env", {}))
+        if "TMPDIR" in env:
+            env["xcrun_db"] = f"{env['TMPDIR']}/xcrun_db"
+        return {**job, "env": env, "argv": [*wrapper, "/bin/sh", "-c", 'exec "$@"', "sh", *job["argv"]]}

@@ -60,6 +60,13 @@ def _installation(folder: Path) -> Iterator[Path]:
         yield from (prefix / part for part in _PREFIX_PARTS)
         if (prefix / "pkg" / "tool").is_dir() or (prefix / "lib" / "modules").is_file():  # Go, a JDK
             yield prefix
+        if (folder / "m2.conf").is_file():  # Maven, whose `conf` is a link into /etc on Debian and Fedora
+            yield from (
+                prefix / "boot",
+                prefix / "conf",
+                (prefix / "conf").resolve(),
+                (folder / "m2.conf").resolve(),
+            )
     for ancestor in (folder, *folder.parents):
         if ancestor.name == "node_modules":
             yield ancestor

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -14,16 +15,16 @@ _SYSTEM = """
 /usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store /gnu/store /sys/devices/system/cpu
 /etc/alternatives /etc/ld.so.cache /etc/ld-musl-* /etc/passwd /etc/group /etc/nsswitch.conf /etc/hosts
 /etc/localtime /etc/timezone /etc/os-release /etc/debian_version /etc/mime.types /etc/protocols
-/etc/services /etc/terminfo /etc/fonts /etc/gitconfig /etc/python3* /etc/java* /etc/perl
+/etc/services /etc/terminfo /etc/fonts /etc/gitconfig /etc/python3* /etc/java* /etc/.java /etc/perl
 /etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates /etc/crypto-policies
-/etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/cert.pem /etc/pki/tls/openssl.cnf
+/etc/pki/java /etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/cert.pem /etc/pki/tls/openssl.cnf
 /System/Library /System/Cryptexes /System/Volumes/Preboot/Cryptexes /Library/Apple /Library/Frameworks
-/Library/Developer /Applications/Xcode.app /private/var/select /private/var/db/timezone /private/var/db/dyld
+/Library/Developer /Library/Java /Applications/Xcode*.app /Library/Preferences/com.apple.dt.Xcode.plist
+/private/var/db/xcode_select_link /private/var/select /private/var/db/timezone /private/var/db/dyld
 """
-# Name lookup, and the machine's package mirrors.
-_FOR_NETWORK = """
-/etc/resolv.conf /etc/host.conf /etc/gai.conf /etc/pip.conf /etc/xdg/pip /etc/uv /etc/npmrc
-"""
+_NAME_LOOKUP = "/etc/resolv.conf /etc/host.conf /etc/gai.conf"
+_MIRRORS = "/etc/pip.conf /etc/xdg/pip/pip.conf /etc/uv/uv.toml /etc/npmrc"
+_CREDENTIAL = re.compile(rb"://[^/\s]*@|_auth|_password")
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class View:
 
 
 def view_of(policy: Policy) -> View:
-    system, system_links = _system(policy.network, private_folders())
+    system, system_links = _system(_patterns(policy), private_folders())
     links = dict(system_links)
     changeable = _resolve(policy.writable, {})
 
@@ -58,9 +59,21 @@ def private_folders() -> tuple[Path, ...]:
     return Path.home().resolve(), hermes_home().resolve()
 
 
+def _patterns(policy: Policy) -> tuple[str, ...]:
+    if policy.proxied:
+        return (*_SYSTEM.split(), *filter(_holds_no_credential, _MIRRORS.split()))
+    return tuple((f"{_SYSTEM} {_NAME_LOOKUP} {_MIRRORS}" if policy.network else _SYSTEM).split())
+
+
+def _holds_no_credential(file: str) -> bool:
+    try:
+        return not _CREDENTIAL.search(Path(file).read_bytes())
+    except OSError:
+        return False
+
+
 @cache
-def _system(network: bool, private: tuple[Path, ...]) -> tuple[list[str], dict[str, str]]:
-    patterns = (_SYSTEM + (_FOR_NETWORK if network else "")).split()
+def _system(patterns: tuple[str, ...], private: tuple[Path, ...]) -> tuple[list[str], dict[str, str]]:
     links: dict[str, str] = {}
     found = _resolve((Path(name) for pattern in patterns for name in glob.glob(pattern)), links)  # noqa: PTH207
     return [str(part) for path in found for part in _around(Path(path), private)], links
