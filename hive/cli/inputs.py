@@ -1,5 +1,6 @@
 """Reading what the user hands over: an idea, a spec, a brief, checks."""
 
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from hive import limits
 from hive.errors import UsageError
 from hive.i18n import tr
 from hive.orchestrator.requests import checked_words
+from hive.recipes.variables import RESERVED, values_of
 from hive.roles import schemas
 from hive.roles.architect import to_brief
 from hive.roles.json_replies import InvalidReply, checked
@@ -56,6 +58,29 @@ def checked_commands(checks: Sequence[str], settings: Settings) -> list[str]:
     if not all(map(str.strip, checks)):
         raise UsageError(tr("A --check is empty. Give a command, or leave it out."))
     return [checked_words(check, settings) for check in checks]
+
+
+def parse_variables(given: Sequence[str]) -> dict[str, str | None]:
+    """A name alone stands for its value in the environment, which must have one."""
+    passed: dict[str, str | None] = {}
+    for name, equals, value in (each.partition("=") for each in given):
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+            raise UsageError(
+                tr(
+                    "--env {name}: that is not a variable's name. Write --env NAME or --env NAME=VALUE.",
+                    name=name[:60],
+                )
+            )
+        if name in RESERVED:
+            raise UsageError(
+                tr(
+                    "--env {name}: HIVE sets that one itself. Set it in a recipe's command instead.",
+                    name=name,
+                )
+            )
+        passed[name] = value if equals else None
+    values_of(passed)
+    return passed
 
 
 def parse_brief(name: str, text: str) -> Brief:

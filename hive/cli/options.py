@@ -15,6 +15,12 @@ build_option = click.option(
 check_option = click.option(
     "--check", "checks", metavar="CMD", multiple=True, help=tr("A command that must pass. Repeatable.")
 )
+env_option = click.option(
+    "--env",
+    metavar="NAME[=VALUE]",
+    multiple=True,
+    help=tr("A variable for the project's commands. Repeatable."),
+)
 out_option = click.option("--out", metavar="DIR", help=tr("Deliver here. It must be new or empty."))
 
 
@@ -53,6 +59,13 @@ def run_options(function: F) -> F:
             is_flag=True,
             default=None,
             help=tr("Where no sandbox works, consent to running generated code without one."),
+        ),
+        env_option,
+        click.option(
+            "--allow-broken-tests",
+            is_flag=True,
+            default=None,
+            help=tr("Go on although the old tests cannot be run."),
         ),
         click.option("--detach", is_flag=True, help=tr("Return at once, and build in the background.")),
         json_option,

@@ -29,7 +29,7 @@ def check_places(out: Path | None, existing: Path | None) -> None:
     if out:
         projects.require_free(out)
     if existing:
-        projects.head_of(existing)
+        projects.locate(existing)
 
 
 def check_setup(settings: Settings, options: Options) -> set[Endpoint]:

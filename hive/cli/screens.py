@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import click
@@ -103,7 +103,14 @@ def _done(outcome: Outcome, name: str) -> Iterator[Line]:
         yield "       " + (shown or (note if is_met else tr("unverified: {why}", why=note)))
     for label in list(outcome.checks)[:10]:
         yield "  ✓ " + tr("your check: {label}", label=one_line(label, 160)), "green"
+    if outcome.project_checks:
+        yield (
+            "  ✓ "
+            + tr("the project's checks find nothing new: {names}", names=", ".join(outcome.project_checks)),
+            "green",
+        )
     yield from strength_lines(outcome.strength) if outcome.strength else ()
+    yield from unguarded_lines(outcome.unguarded)
     remarks = [f"{task.key}: {retell(remark)}" for task in outcome.tasks for remark in task.remarks]
     remarks += [tr("flaky, so not held against the change: {test}", test=test) for test in outcome.flaky]
     brief = outcome.brief
@@ -112,6 +119,13 @@ def _done(outcome: Outcome, name: str) -> Iterator[Line]:
         remarks += [tr("assumed: {text}", text=retell(text)) for text in brief.assumptions]
     if remarks:
         yield from ("", tr("Worth knowing"), *(f"  - {one_line(remark, 240)}" for remark in remarks[:20]))
+
+
+def unguarded_lines(notes: Sequence[str]) -> Iterator[Line]:
+    if notes:
+        yield ""
+        yield tr("Not guarded"), "yellow"
+        yield from (f"  - {one_line(retell(note), 400)}" for note in notes[:20])
 
 
 def _unfinished(outcome: Outcome, name: str) -> Iterator[Line]:

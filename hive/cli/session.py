@@ -39,8 +39,10 @@ _SECONDS_TO_STOP = 1.6
 
 
 def with_flags(options: Options, flags: dict[str, Any]) -> Options:
+    """Of the variables, only the names are kept here."""
+    given = {name: value for name, value in flags.items() if value is not None}
     return msgspec.structs.replace(
-        options, **{name: value for name, value in flags.items() if value is not None}
+        options, **given | {"env": list(dict.fromkeys([*options.env, *given.get("env", ())]))}
     )
 
 

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 _MOST_ROWS = 12
+_SECONDS_BETWEEN_LINES = 10
 _SHOWN_ELSEWHERE = ("idea", "drafted", "answered", "working")
 _MARKS = {
     "running": ("▸", "yellow"),
@@ -28,10 +29,27 @@ _MARKS = {
 }
 
 
-class PlainView:
+class ProgressLines:
+    """A line for each piece of news, and one now and then while a long command runs."""
+
+    def __init__(self) -> None:
+        self._started = self._last = time.monotonic()
+
+    def tell(self, text: str, is_news: bool = True, task: str = "") -> None:
+        if text and (is_news or time.monotonic() - self._last >= _SECONDS_BETWEEN_LINES):
+            self._last = time.monotonic()
+            parts = (f"[{duration(self._last - self._started)}]", task, text if is_news else f"… {text}")
+            # One write, so that workers' lines never interleave.
+            with suppress(OSError):
+                click.echo(" ".join(filter(None, parts)) + "\n", err=True, nl=False)
+
+
+class PlainView(ProgressLines):
     def __init__(self, run: Run) -> None:
-        self._run, self._started = run, time.monotonic()
+        super().__init__()
+        self._run = run
         run.audit.listeners.append(self._tell)
+        run.audit.progress = lambda task, text: self.tell(run.redact(text), False, task)
 
     @contextmanager
     def showing(self) -> Iterator[None]:
@@ -43,9 +61,7 @@ class PlainView:
 
     def _tell(self, event: Event) -> None:
         if event.kind != "input" and event.summary:
-            # One write, so that workers' lines never interleave.
-            parts = (f"[{duration(time.monotonic() - self._started)}]", event.task, describe(event))
-            click.echo(" ".join(filter(None, parts)) + "\n", err=True, nl=False)
+            self.tell(describe(event), task=event.task)
 
 
 class LiveView(PlainView):
@@ -59,6 +75,7 @@ class LiveView(PlainView):
         self._activity: dict[str, str] = {}
         self._spinner = Spinner("dots", style="cyan")
         run.audit.announce = self._activity.__setitem__
+        run.audit.progress = lambda task, text: self._activity.update({task: one_line(run.redact(text), 70)})
         self._live = Live(
             console=Console(stderr=True), get_renderable=self._render, transient=True, redirect_stdout=False
         )

@@ -85,11 +85,10 @@ class Home:
             case ("choice", text):
                 return msgspec.json.decode(text, type=ModelChoice)
             case ("settings", text):
-                # Limits are the build's, but what a sandbox may read is for its machine to say.
+                # Limits are the build's, but what a sandbox may reach is for its machine to say.
                 settings, own = msgspec.json.decode(text, type=Settings), self._own.sandbox
-                return replace(
-                    settings, sandbox=replace(settings.sandbox, backend=own.backend, readable=own.readable)
-                )
+                local = {name: getattr(own, name) for name in ("backend", "readable", "hosts", "allow_tcp")}
+                return replace(settings, sandbox=replace(settings.sandbox, **local))
         return self._fixed[name[0]]
 
 

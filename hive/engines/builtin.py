@@ -9,7 +9,7 @@ from pathspec import GitIgnoreSpec
 from hive import limits
 from hive.engines.mending import mended
 from hive.i18n import english
-from hive.recipes.stacks import Stack
+from hive.recipes.recipe import Recipe
 from hive.roles.context import excerpts, project_map
 from hive.roles.file_replies import edited, read_files
 from hive.roles.workbench import Bench, Session, work
@@ -80,7 +80,7 @@ def write_code(bench: Bench, assignment: Assignment) -> Draft:
         again=bool(assignment.feedback) or task.plan > 1,
         blank=_is_blank(bench, assignment),
     )
-    draft = _with_plain_files(session, assignment.tree, task.files, bench.team.stack)
+    draft = _with_plain_files(session, assignment.tree, task.files, bench.team.recipe)
     if not bench.team.small:
         return draft
     new = [path for path in task.files if path.endswith(".py") and path not in assignment.tree]
@@ -96,7 +96,7 @@ def _is_blank(bench: Bench, assignment: Assignment) -> bool:
     return is_first and not any(path in assignment.tree for path in task.files)
 
 
-def _with_plain_files(session: Session, start: Tree, planned: Sequence[str], stack: Stack) -> Draft:
+def _with_plain_files(session: Session, start: Tree, planned: Sequence[str], recipe: Recipe) -> Draft:
     # Once tools have written a file, an unlabelled block in the last word is only an illustration.
     written = session.tree.changes_since(start)
     blocks = read_files(session.text, [path for path in planned if path not in written])
@@ -104,7 +104,7 @@ def _with_plain_files(session: Session, start: Tree, planned: Sequence[str], sta
         return Draft(
             session.tree, [english("The reply holds more than {count} files.", count=limits.CHANGED_FILES)]
         )
-    generated = GitIgnoreSpec.from_lines(stack.ignored)
+    generated = GitIgnoreSpec.from_lines(recipe.ignored)
     paths = set(session.tree.entries)
     folders = {str(parent) for path in paths for parent in PurePosixPath(path).parents}
     files: dict[str, str] = {}

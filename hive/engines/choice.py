@@ -13,7 +13,7 @@ from hive.i18n import tr
 from hive.models.types import Meter
 from hive.roles.profiles import Role
 from hive.roles.prompts import system_prompt
-from hive.roles.workbench import Bench, make_repository
+from hive.roles.workbench import Bench
 from hive.settings.endpoint import Endpoint
 from hive.settings.schema import Settings
 from hive.text import one_line
@@ -96,7 +96,7 @@ def _run_external(external: External, bench: Bench, assignment: Assignment, fall
     instructions = coder_prompt(bench, assignment, team.settings.orchestrator.prompt_tokens, tools="own")
     team.audit.announce(task.key, external.name)
     with bench.site(assignment.tree) as site:
-        make_repository(site, assignment.tree)
+        site.checkout.make_repository(assignment.tree)
         done = run_engine(
             external.engine,
             prompt=team.redact(f"{system_prompt(role, small=False)}\n\n{instructions}"),
@@ -111,7 +111,7 @@ def _run_external(external: External, bench: Bench, assignment: Assignment, fall
             readable=site.policy.readable,
             seconds=team.settings.coder.deadline_seconds,
         )
-        tree, refusals = snapshot(site.folder, assignment.tree, team.stack.ignored, task.files)
+        tree, refusals = snapshot(site.folder, assignment.tree, team.recipe.ignored, task.files)
     # An engine's exit status is no proof of work.
     failure = done.failure
     if done.ok and tree.sha == assignment.tree.sha:

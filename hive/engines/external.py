@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from hive.engines.gateway import Gateway
 from hive.engines.records import Engine, expand_home, fill
@@ -32,7 +33,7 @@ from hive.workspace.sandbox import Policy, Sandbox, toolchain_paths
 _REPLY_TOKENS = 16_384  # for a request that names no limit of its own
 _MAX_ARGUMENT_BYTES = 100_000  # Linux takes 128 KiB
 _MAX_TEXT = 20_000
-_LIMITS = {"memory_mb": 8192, "output_bytes": 8_000_000}
+_LIMITS: dict[str, Any] = {"memory_mb": 8192, "output_bytes": 8_000_000}
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,18 @@ from collections.abc import Collection, Iterable
 
 from hive.gates.examples import Example
 from hive.gates.python import NOT_LITERAL, Function, functions, literal, parse
-from hive.recipes.stacks import Stack
+from hive.recipes.recipe import Recipe
 
 _CHECKING_CALL = re.compile(r"assert|raises|warns|fail|check|expect|verify")
 _REQUIREMENT_TAG = re.compile(r"(?<![A-Za-z0-9])(?:r|req)(\d{1,4})(?![A-Za-z0-9])", re.IGNORECASE)
 
 
-def declared_tests(path: str, text: str, stack: Stack) -> list[str]:
+def declared_tests(path: str, text: str, recipe: Recipe) -> list[str]:
+    part = recipe.part_for([path])
+    if not part.test_pattern:
+        return [path.rpartition("/")[2]] if text.strip() else []  # the file as a whole
     if not path.endswith(".py"):
-        found = (match[match.lastindex or 0] for match in re.finditer(stack.test_pattern, text, re.MULTILINE))
+        found = (match[match.lastindex or 0] for match in re.finditer(part.test_pattern, text, re.MULTILINE))
         return list(dict.fromkeys(re.sub(r"\\(.)", r"\1", name) for name in found))
     return list(dict.fromkeys(node.name for node in _python_tests(text)))
 

@@ -5,13 +5,16 @@ import builtins
 import sys
 import textwrap
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from hive.gates.examples import Example
+from hive.gates.examples import Example, UserChecks
 from hive.gates.python import defined_names, free_names, parse
 from hive.recipes.manifests import module_name
+from hive.recipes.recipe import Recipe
 from hive.workspace.trees import Tree
 
+# No role writes this file, so none could mend what the project's linters find in it.
+_EXEMPT = "# flake8: noqa\n# mypy: ignore-errors\n# isort: skip_file\n# fmt: off\n"
 _HEADER = '''\
 """The examples that came with the request."""
 
@@ -57,6 +60,32 @@ class ExampleTest:
     label: str
     text: str
     files: frozenset[str]  # the project's files that it calls; empty while it finds none
+
+
+def with_examples(
+    recipe: Recipe, tree: Tree, checks: UserChecks, origin: Tree, planned: Collection[str] = ()
+) -> tuple[Tree, list[ExampleTest]]:
+    if not (checks.path and checks.python):
+        return tree, []
+    part = recipe.part_for([checks.path])
+    changed, to_come = (
+        [part.local(path) for path in paths if part.holds(path)]
+        for paths in (tree.changes_since(origin), planned)
+    )
+    tests = example_tests(
+        checks.python,
+        tree.subtree(part.folder),
+        lambda path: part.is_test(part.rooted(path)),
+        changed,
+        to_come,
+    )
+    text = ("" if recipe.is_stack else _EXEMPT) + render(tests)
+    if "TestCase" in part.canary:
+        methods = "".join(f"\n    def {test.name}(self):\n        {test.name}()\n" for test in tests)
+        text = text.replace("import math\n", "import math\nimport unittest\n", 1)
+        text += f"\n\nclass Examples(unittest.TestCase):{methods}"
+    rooted = [replace(test, files=frozenset(map(part.rooted, test.files))) for test in tests]
+    return (tree.with_files({checks.path: text}) if tests else tree), rooted
 
 
 def example_tests(

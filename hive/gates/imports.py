@@ -3,11 +3,12 @@
 import ast
 import sys
 from collections.abc import Iterable, Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from hive.gates.python import parse
 from hive.i18n import english
 from hive.recipes.manifests import python_requirements
+from hive.recipes.recipe import Part
 from hive.workspace.trees import Tree
 
 # Present for the test runner's sake, and so absent from a plain install.
@@ -15,7 +16,7 @@ _RUNNER_BRINGS = {"iniconfig", "packaging", "pluggy", "pygments"}
 
 
 def undeclared_imports(
-    tree: Tree, origin: Tree, paths: Iterable[str], installed: Path, planned: Iterable[str]
+    tree: Tree, origin: Tree, paths: Iterable[str], installed: Path, planned: Iterable[str], part: Part
 ) -> Iterator[str]:
     """`planned` files are yet to be written, and so are no missing packages."""
     paths = [path for path in paths if path.endswith(".py") and path in tree]
@@ -23,10 +24,8 @@ def undeclared_imports(
     if not paths or not site_packages:
         return
     available = {entry.name.split(".")[0] for entry in site_packages}
-    available -= set() if python_requirements(tree) else _RUNNER_BRINGS
-    available |= {
-        part.split(".")[0] for path in (*tree.entries, *planned) for part in PurePosixPath(path).parts
-    }
+    available -= set() if not part.install or python_requirements(tree) else _RUNNER_BRINGS
+    available |= {name.partition(".")[0] for path in (*tree.entries, *planned) for name in path.split("/")}
     for path, text in tree.texts(paths):
         new = set(_required(parse(text))) - set(_required(parse(origin.text(path))))
         for name in sorted(new - available - sys.stdlib_module_names):

@@ -7,7 +7,7 @@ from hive.gates.examples import UserChecks
 from hive.gates.placeholders import placeholders
 from hive.gates.python import syntax_error
 from hive.i18n import english
-from hive.recipes.stacks import Stack
+from hive.recipes.recipe import Recipe
 from hive.storage.records import Failure
 from hive.workspace.trees import Tree
 
@@ -17,7 +17,7 @@ _LARGE_FILE_LINES = 300
 def inspect(
     tree: Tree,
     before: Tree,
-    stack: Stack,
+    recipe: Recipe,
     checks: UserChecks,
     *,
     words: str,
@@ -26,7 +26,9 @@ def inspect(
 ) -> Failure | None:
     """Judge what changed since `before`. A later task completes the `unfinished` files."""
     changed = [path for path, entry in tree.changes_since(before).items() if entry]
-    texts = dict(tree.texts(path for path in changed if not stack.is_test(path)))
+    texts = dict(
+        tree.texts(path for path in changed if not (recipe.is_test(path) or recipe.is_lock_file(path)))
+    )
     old = dict(before.texts(texts))
     python = "\n".join(text for path, text in texts.items() if path.endswith(".py"))
     answers = expected_answers(checks.python, tests)

@@ -6,7 +6,7 @@ from pathlib import Path
 from hive.errors import Stopped
 from hive.gates.visitor import PORT_TAKEN
 from hive.i18n import english, tr
-from hive.recipes.environments import Site
+from hive.recipes.sites import Site
 from hive.storage.records import Failure, Launch
 from hive.text import clip
 
@@ -23,10 +23,12 @@ _NOT_A_GET = re.compile(r"\b(POST|PUT|PATCH|DELETE)\b| (-d|--data|--json)\b")
 
 def launch_failure(site: Site, launch: Launch) -> Failure | None:
     if launch.url:
+        if obstacle := site.sandbox.loopback_obstacle(site.policy.tcp):
+            raise Stopped(obstacle)
         # The request has to come from inside the sandbox, which has a loopback of its own.
         visitor = Path(__file__).with_name("visitor.py").read_text(encoding="utf-8")
         seconds = str(min(30.0, site.policy.seconds / 2))
-        done = site.run(
+        done = site.serve(
             '"$PYTHON" -I -c "$VISITOR" "$SERVER" "$URL" "$WAIT"',
             VISITOR=visitor,
             SERVER=launch.command,
@@ -42,7 +44,7 @@ def launch_failure(site: Site, launch: Launch) -> Failure | None:
                 )
             )
     else:
-        done = site.run(launch.command)
+        done = site.serve(launch.command)
     if done.ok:
         return None
     if done.timed_out:

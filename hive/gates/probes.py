@@ -10,8 +10,9 @@ from typing import Any
 from hive.gates.example_tests import find_homes
 from hive.gates.examples import Example
 from hive.gates.python import NOT_LITERAL, literal, parse
-from hive.recipes.environments import InstallError, Lab
+from hive.recipes.environments import Lab
 from hive.recipes.manifests import module_name
+from hive.recipes.sites import InstallError
 from hive.workspace.trees import Tree
 
 CRASH = "crash"
@@ -53,7 +54,7 @@ def probes_from(examples: Iterable[Example]) -> list[str]:
 
 def answers_to(probes: list[str], lab: Lab, tree: Tree, origin: Tree) -> list[str]:
     homes = find_homes(
-        {probe.partition("(")[0] for probe in probes}, tree, lab.stack.is_test, tree.changes_since(origin)
+        {probe.partition("(")[0] for probe in probes}, tree, lab.recipe.is_test, tree.changes_since(origin)
     )
     imports = "\n".join(f"from {module_name(path)} import {name}" for name, path in homes.items())
     with suppress(InstallError, ValueError, TypeError), lab.site(tree) as site:

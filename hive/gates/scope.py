@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hive.i18n import english
-from hive.recipes.manifests import FORMATS, BadManifest
-from hive.recipes.stacks import Stack
+from hive.recipes.ecosystems import ecosystem
+from hive.recipes.manifests import FORMATS, BadManifest, ManifestFormat
+from hive.recipes.recipe import Recipe
 from hive.storage.records import Changes, PlannedTask
 from hive.workspace.trees import Tree
 
@@ -28,7 +29,7 @@ class Work:
 @dataclass(frozen=True)
 class Scope:
     task: PlannedTask
-    stack: Stack
+    recipe: Recipe
     base: Tree  # with the task's tests in it
     owners: Mapping[str, str]  # other tasks' files, by lower-cased path
     checked_files: frozenset[str] = frozenset()  # those that the user's check commands run
@@ -40,11 +41,20 @@ class Scope:
             return english(
                 "{path} is a test, and tests may not be changed. Change the code instead.", path=path
             )
-        if self.stack.configures_runner(path) or path in self.checked_files:
+        if submodule := next(
+            (each for each in self.base.submodules if f"{path}/".startswith(f"{each}/")), ""
+        ):
+            return english(
+                "{path} is in the submodule {name}, which is another repository.", path=path, name=submodule
+            )
+        is_checks = path not in self.task.files and any(
+            part.matches(part.check_files, path) for part in self.recipe.parts
+        )
+        is_hives = ".hive" in path.lower().split("/")
+        if self.recipe.configures_runner(path) or path in self.checked_files or is_checks or is_hives:
             return english("{path} controls how the project is checked, and may not be changed.", path=path)
-        if path not in FORMATS or path not in self.stack.manifests:
-            return self._foreign(path)
-        return None
+        is_shared = self._format(path) if self.recipe.is_stack else self.recipe.is_manifest(path)
+        return None if is_shared else self._foreign(path)
 
     def judge(self, tree: Tree) -> Work:
         work = Work()
@@ -52,6 +62,8 @@ class Scope:
         for path, entry in tree.changes_since(self.base).items():
             if path == self.task.tests and entry and tree.text(path).split() == self.base.text(path).split():
                 continue
+            if self.recipe.is_lock_file(path) and path not in self.task.files:
+                continue  # the project's own tool refreshes it
             try:
                 only_dependencies = self._absorb(path, tree, work)
             except BadManifest as error:
@@ -65,7 +77,8 @@ class Scope:
                 if twin != path
                 else None
             )
-            refusal = self.refusal(path) or self._foreign(path) or self._runner_change(path, tree) or clash
+            foreign = self._foreign(path) if self.recipe.is_stack else None
+            refusal = self.refusal(path) or foreign or self._settings_change(path, tree) or clash
             if refusal:
                 work.violations.append(refusal)
             else:
@@ -74,7 +87,7 @@ class Scope:
 
     def _is_test_material(self, path: str) -> bool:
         in_test_folder = bool(re.match(r"(.*/)?(tests?|__tests__)/", path))
-        return self.stack.is_test(path) or (in_test_folder and path not in self.task.files)
+        return self.recipe.is_test(path) or (in_test_folder and path not in self.task.files)
 
     def _foreign(self, path: str) -> str | None:
         if path not in self.task.files and (owner := self.owners.get(path.lower())):
@@ -86,9 +99,13 @@ class Scope:
             )
         return None
 
+    def _format(self, path: str) -> ManifestFormat | None:
+        """Set for a manifest whose dependencies code merges."""
+        return FORMATS.get(path) if self.recipe.is_stack and path in self.recipe.parts[0].manifests else None
+
     def _absorb(self, path: str, tree: Tree, work: Work) -> bool:
         """Take a manifest's dependencies into the work, and say whether they were its only change."""
-        manifest = FORMATS.get(path) if path in self.stack.manifests else None
+        manifest = self._format(path)
         if not manifest or path not in tree:
             return False
         old, old_rest = manifest.split(self.base.text(path)) if path in self.base else ([], None)
@@ -98,11 +115,26 @@ class Scope:
             work.packages.setdefault(re.split(r"(?<=.)[^\w./-]", entry)[0].lower(), None)
         return old_rest == new_rest and not (path in self.task.files and path not in self.base)
 
-    def _runner_change(self, path: str, tree: Tree) -> str | None:
-        before, after = (_runner_settings(path, side.text(path)) for side in (self.base, tree))
-        if before == after or (path in self.created and (path == "package.json" or not after)):
+    def _settings_change(self, path: str, tree: Tree) -> str | None:
+        name, part = path.rpartition("/")[2], self.recipe.part_of(path)
+        if not part or (path != part.rooted(name) and (self.recipe.is_stack or path not in self.base)):
             return None
-        if path == "Makefile" and not before:
+        texts = [side.text(path) for side in (self.base, tree)]
+        old, new = (ecosystem(part.ecosystem).check_settings(name, text) for text in texts)
+        if (
+            (part.checks or self.recipe.checks)
+            and old != new
+            and path in self.base
+            and path not in self.task.files
+        ):
+            return english("{path}: the settings of the project's checks may not be changed.", path=path)
+        try:
+            before, after = (_runner_settings(name, text) for text in texts)
+        except BadManifest as error:
+            return str(error)
+        if before == after or (path in self.created and (name == "package.json" or not after)):
+            return None
+        if name == "Makefile" and not before:
             return None
         return english("{path}: the settings that decide which tests run may not be changed.", path=path)
 

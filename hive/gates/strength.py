@@ -8,12 +8,17 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from hive.gates.mutants import Mutant, mutants_of
+from hive.gates.nearby import nearby_tests
 from hive.i18n import tr
-from hive.recipes.environments import InstallError, Lab, Site
-from hive.recipes.runner import TestRun, run_tests, written_by
+from hive.recipes.cases import TestRun
+from hive.recipes.ecosystems import ecosystem
+from hive.recipes.environments import Lab
+from hive.recipes.recipe import Recipe
+from hive.recipes.runner import PartRunner, run_tests
+from hive.recipes.sites import InstallError, Site
 from hive.storage.records import Survivor
 from hive.text import one_line
 from hive.workspace.git import git
@@ -51,17 +56,32 @@ def changed_lines(tree: Tree, base: Tree, paths: Iterable[str]) -> dict[str, set
 
 
 def measure_coverage(lab: Lab, tree: Tree, lines: Lines) -> Coverage:
-    """The stack's `coverage` command wraps its tests, and leaves an LCOV file."""
+    """The part's `coverage` command wraps its tests, and leaves an LCOV file."""
+    part = lab.recipe.part_for(lines)
+    # A stack's packages are in the tree's manifest by now.
+    tools = (
+        []
+        if lab.recipe.is_stack
+        else [f"{ecosystem(part.ecosystem).registry}:{each}" for each in part.coverage_packages]
+    )
     try:
         with lab.site(tree) as site:
             listing, report = site.scratch / "changed.list", site.scratch / "coverage/lcov.info"
-            listing.write_bytes(b"".join(os.fsencode(f"{path}\0") for path in lines))
-            variables = {"TEST": lab.stack.test, "CHANGED_LIST": str(listing), "LCOV": str(report)}
-            measuring = _with_coverage_py(replace(site, env=site.env | variables))
-            run = run_tests(measuring, lab.stack, tree, command=lab.stack.coverage)
-            if run.problem or not written_by(site, report):
+            listing.write_bytes(
+                b"".join(os.fsencode(f"{part.local(path)}\0") for path in lines if part.holds(path))
+            )
+            variables = {"TEST": part.test, "CHANGED_LIST": str(listing), "LCOV": str(report)}
+            measuring = _with_coverage_py(lab.with_tools(site, tools, tree).with_variables(**variables))
+            covering = structs.replace(part, test=part.coverage)
+            run = PartRunner(measuring, Recipe((covering,), source=lab.recipe.source), covering, tree).run(
+                None
+            )
+            if run.problem or not site.holds(report):
                 return Coverage(problem=one_line(f"{run.problem} {run.output[-200:]}", 300))
-            hits = _read_lcov(report.read_text("utf-8", "replace").replace(f"{site.folder}/", ""))
+            found = _read_lcov(
+                report.read_text("utf-8", "replace").replace(f"{site.folder / part.folder}/", "")
+            )
+            hits = {part.rooted(path): each for path, each in found.items()}
     except InstallError as error:
         return Coverage(problem=one_line(str(error), 300))
     counted = {path: sorted(hits.get(path, {}).keys() & set(lines[path])) for path in lines}
@@ -74,8 +94,7 @@ def _with_coverage_py(site: Site) -> Site:
     if not ((spec := find_spec("coverage")) and spec.origin):
         return site
     package = Path(spec.origin).resolve().parent
-    policy = replace(site.policy, readable=(*site.policy.readable, package))
-    return replace(site, env=site.env | {"COVERAGE_PY": str(package)}, policy=policy)
+    return site.with_programs([], (package,)).with_variables(COVERAGE_PY=str(package))
 
 
 def _read_lcov(text: str) -> dict[str, dict[int, bool]]:
@@ -96,11 +115,12 @@ def hunt(lab: Lab, tree: Tree, lines: Lines, own_tests: str, only: Sequence[int]
     result = Hunt(made=len(made))
     if not made:
         return result
-    has_others = any(lab.stack.is_test(path) and path != own_tests for path in tree.entries)
-    # The task's own tests kill most, and are quick. "" is the whole suite.
-    selections = dict.fromkeys([own_tests, *([""] if has_others and only is None else [])])
+    others = [path for path in tree.entries if lab.recipe.is_test(path) and path != own_tests]
+    others = others if lab.recipe.is_stack else nearby_tests(lab.recipe, tree, lines, ())
+    # The task's own tests kill most, and are quick.
+    selections = [[own_tests]] * bool(own_tests) + [[own_tests, *others]] * bool(others and only is None)
     with lab.site(tree) as site:
-        judges = [_Judge(lab, site, tree, selection) for selection in selections]
+        judges = [_Judge(lab, site.offline(), tree, selection) for selection in selections]
         if not any(judge.passing for judge in judges):
             result.problem = tr("no test passes on the real code")
             return result
@@ -116,9 +136,9 @@ def hunt(lab: Lab, tree: Tree, lines: Lines, own_tests: str, only: Sequence[int]
 class _Judge:
     """Some tests, and how they fare on the real code."""
 
-    def __init__(self, lab: Lab, site: Site, tree: Tree, selection: str) -> None:
+    def __init__(self, lab: Lab, site: Site, tree: Tree, selection: list[str]) -> None:
         self._lab, self._site, self._tree, self._selection = lab, site, tree, selection
-        self._patience = site.policy.seconds
+        self._patience = site.limit
         self.passing = _passing(self._run(None))
 
     def notices(self, mutant: Mutant) -> bool:
@@ -135,10 +155,10 @@ class _Judge:
         self._lab.lay_out(site, self._tree)
         if mutant:
             (site.folder / mutant.file).write_bytes(mutant.source().encode())
-            site = replace(site, policy=replace(site.policy, seconds=self._patience))
-        run = run_tests(site, self._lab.stack, self._tree, only=self._selection)
+            site = replace(site, limit=self._patience)
+        run = run_tests(site, self._lab.recipe, self._tree, only=self._selection)
         if not mutant:
-            self._patience = min(site.policy.seconds, 4 * (time.monotonic() - started) + 3)
+            self._patience = min(site.limit, 4 * (time.monotonic() - started) + 3)
         return run
 
 

@@ -1,34 +1,28 @@
-"""The gates that run the code: install, tests, the user's checks and the launch."""
+"""The gates that run the code: install, tests, the user's checks, the project's own, and the launch."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from msgspec import Struct
-
-from hive.gates.example_tests import ExampleTest, example_tests, render
+from hive.gates.baseline import Baseline
+from hive.gates.example_tests import ExampleTest, with_examples
 from hive.gates.examples import UserChecks
 from hive.gates.imports import undeclared_imports
 from hive.gates.launch import launch_failure
-from hive.gates.regression import broken_tests, flaky_tests
-from hive.gates.user_checks import run_user_checks
+from hive.gates.project_checks import check_failure
+from hive.gates.regression import regressions
+from hive.gates.testing import run_selection, selection, with_patience
+from hive.gates.user_checks import rebuild, run_user_checks
 from hive.i18n import english
-from hive.recipes.environments import InstallError, Lab, Site
-from hive.recipes.runner import Case, TestRun, run_tests
+from hive.recipes.cases import Case, TestRun
+from hive.recipes.checks import checks_of, installations_of
+from hive.recipes.environments import Lab
+from hive.recipes.sites import InstallError, Site
 from hive.storage.records import Failure, GateResult, Launch
+from hive.workspace.checkouts import with_submodules
 from hive.workspace.trees import Tree
 
 _STILL_MISSING = re.compile(r"\b(ModuleNotFound|Import|Name|Attribute)Error\b")
-
-
-class Baseline(Struct):
-    """How the starting tree fares, before any work."""
-
-    passing: list[str] = []
-    failing: list[str] = []
-    checks: dict[str, bool] = {}
-    packages: bool = True  # whether the project itself can be installed
-    problem: str = ""
 
 
 @dataclass(frozen=True)
@@ -45,37 +39,17 @@ class Demands:
     unfinished: Collection[str] = ()  # files that a task still to come will write
     launch: Launch | None = None
     fresh: bool = False
-
-
-def with_examples(
-    lab: Lab, tree: Tree, checks: UserChecks, origin: Tree, planned: Collection[str] = ()
-) -> tuple[Tree, list[ExampleTest]]:
-    if not checks.path:
-        return tree, []
-    tests = example_tests(checks.python, tree, lab.stack.is_test, tree.changes_since(origin), planned)
-    return (tree.with_files({checks.path: render(tests)}) if tests else tree), tests
-
-
-def measure_baseline(lab: Lab, tree: Tree, checks: UserChecks) -> Baseline:
-    """Also proves that the stack can install and run here, before any model is paid."""
-    tested, examples = with_examples(lab, tree, checks, tree)
-    with lab.site(tested) as site:
-        has_tests = any(map(lab.stack.is_test, tree.entries)) or any(test.files for test in examples)
-        run = run_tests(site, lab.stack, tested) if has_tests else TestRun()
-        outcomes = run_user_checks(lab, site, tested, checks, run, examples)
-    own = [case for case in run.cases if not any(case.belongs_to(checks.path, t.name) for t in examples)]
-    failing = {case.id for case in own if not case.passed}
-    passing = {case.id for case in own} - failing
-    problem = f"{run.problem}\n{run.output}" if run.problem else ""
-    passed = {label: not failure for label, failure in outcomes.items()}
-    return Baseline(sorted(passing), sorted(failing), passed, _packages(lab, tree), problem)
+    whole: bool = False  # the whole suite, rather than the tests near the change
+    watched: Collection[str] = ()  # files of old tests that earlier work broke
 
 
 def try_out(lab: Lab, tree: Tree, demands: Demands) -> GateResult:
-    tree, examples = with_examples(lab, tree, demands.checks, demands.origin, demands.unfinished)
+    tree, examples = with_examples(lab.recipe, tree, demands.checks, demands.origin, demands.unfinished)
     try:
         with lab.site(tree, fresh=demands.fresh, package=demands.fresh and demands.baseline.packages) as site:
-            return _judge(lab, site, tree, demands, examples)
+            return _judge(
+                lab, with_patience(lab, site, demands.baseline.longest_silence), tree, demands, examples
+            )
     except InstallError as error:
         return GateResult(Failure("install", english("The project does not install"), str(error)))
 
@@ -83,11 +57,17 @@ def try_out(lab: Lab, tree: Tree, demands: Demands) -> GateResult:
 def _judge(lab: Lab, site: Site, tree: Tree, demands: Demands, examples: list[ExampleTest]) -> GateResult:
     checks, required = demands.checks, [(p, test) for p, tests in demands.tests.items() for test in tests]
     canary_file = checks.path if examples else required[-1][0] if required else ""
-    has_tests = any(map(lab.stack.is_test, tree.entries))
-    run = run_tests(site, lab.stack, tree, canary_file) if has_tests else TestRun()
+    origin, baseline = demands.origin, demands.baseline
+    files = [*demands.tests, *([checks.path] if examples else [])]
+    only = selection(lab, tree, origin, baseline, [*files, *demands.watched], whole=demands.whole)
+    run, passed_over = run_selection(lab, site, tree, origin, only, files, canary_file)
     if run.problem:
-        return GateResult(Failure("tests", run.problem, run.output))
-    outcomes = run_user_checks(lab, site, tree, checks, run, examples)
+        # A test that never ends may be the tester's mistake.
+        own = list(demands.tests.get(demands.own, ())) if run.timed_out else []
+        failed = [f"{demands.own}::{test}" for test in own]
+        unmet = dict.fromkeys(baseline.checks if own else (), False)
+        return GateResult(Failure("tests", run.problem, run.output, own), failed=failed, checks=unmet)
+    outcomes = run_user_checks(lab, site, tree, checks, run, examples).failures
     # An example is due once all that it calls is there, and no later task will touch that again.
     complete = [test for test in examples if test.files and not test.files & set(demands.unfinished)]
     due = {test.label for test in complete if not _STILL_MISSING.search(outcomes[test.label])}
@@ -100,6 +80,7 @@ def _judge(lab: Lab, site: Site, tree: Tree, demands: Demands, examples: list[Ex
         failed=[f"{path}::{test}" for path, test in red],
         checks={label: not failure for label, failure in outcomes.items()},
         tests_passed=sum(case.passed for case in run.cases),
+        unguarded=passed_over,
     )
     example_names = [(checks.path, test.name) for test in examples]
 
@@ -111,29 +92,45 @@ def _judge(lab: Lab, site: Site, tree: Tree, demands: Demands, examples: list[Ex
             )
             yield Failure("user", english("The user's check fails: {label}", label=broken[0]), detail)
         yield _test_failure(run, [(path, test) for path, test in red if path != demands.own], "accepted")
-        regressed = broken_tests(run, demands.baseline.passing)
-        result.flaky = flaky_tests(lab, tree, demands.origin, regressed)
-        yield _regression(run, [test for test in regressed if test not in result.flaky])
-        sources = [path for path in tree.changes_since(demands.origin) if not lab.stack.is_test(path)]
-        if missing := list(
-            undeclared_imports(tree, demands.origin, sources, site.installed, demands.unfinished)
+        own_failure = _test_failure(run, red, "tests")
+        if own_failure:
+            own_failure.disputable = [test for _, test in red]
+        # In a compiled language, a new test that does not build takes the old ones down with it.
+        if (
+            any(demands.own.rpartition("/")[2] in case.message for case in run.load_errors)
+            and baseline.listed
         ):
-            yield Failure(
-                "dependencies", missing[0], "Add the package to requirements.txt, or do without it."
-            )
-        if failure := _test_failure(run, red, "tests"):
-            failure.disputable = [test for _, test in red]
-            yield failure
-        yield _stray_failure(run, [*required, *example_names], {*demands.baseline.failing, *result.flaky})
+            yield own_failure
+        old = regressions(lab, tree, origin, run, baseline, only)
+        result.flaky, result.old_failures, result.suspects = old.flaky, old.old_failures, old.files
+        yield _regression(run, old.broken)
+        yield _undeclared_import(lab, site, tree, demands)
+        yield own_failure
+        yield _stray_failure(
+            run, [*required, *example_names], {*baseline.failing, *old.flaky, *old.old_failures}
+        )
+        own_checks = [*checks_of(lab.recipe), *(installations_of(lab.recipe) if demands.whole else ())]
+        yield check_failure(lab, site, tree, origin, own_checks, demands.own, result)
         if demands.launch:
-            lab.lay_out(site, tree)
-            if lab.stack.build:
-                site.run(lab.stack.build)
+            rebuild(lab, site, tree)
             result.launched = demands.launch.command
             yield launch_failure(site, demands.launch)
 
     result.failure = next(filter(None, failures()), None)
     return result
+
+
+def _undeclared_import(lab: Lab, site: Site, tree: Tree, demands: Demands) -> Failure | None:
+    sources = [path for path in tree.changes_since(demands.origin) if not lab.recipe.is_test(path)]
+    whole = with_submodules(tree, lab.repository)
+    for part in lab.recipe.parts:
+        own = lab.recipe.owned(part, sources)
+        for missing in undeclared_imports(
+            whole, demands.origin, own, site.at(part).installed, demands.unfinished, part
+        ):
+            home = "requirements.txt" if lab.recipe.is_stack else "the project's manifest"
+            return Failure("dependencies", missing, f"Add the package to {home}, or do without it.")
+    return None
 
 
 def _test_failure(run: TestRun, red: Sequence[tuple[str, str]], gate: str) -> Failure | None:
@@ -155,9 +152,8 @@ def _test_failure(run: TestRun, red: Sequence[tuple[str, str]], gate: str) -> Fa
 def _regression(run: TestRun, broken: Sequence[str]) -> Failure | None:
     if not broken:
         return None
-    details = [_describe(case) for case in run.cases if not case.passed and case.id in broken[:5]] or [
-        run.output
-    ]
+    details = [_describe(case) for case in run.cases if not case.passed and case.id in broken[:5]]
+    details = details or [case.message for case in run.load_errors[:2]] or [run.output]
     return Failure(
         "regression",
         english("A test that passed before now fails: {test}", test=broken[0]),
@@ -177,13 +173,3 @@ def _stray_failure(
 
 def _describe(case: Case) -> str:
     return f"{case.name}: {'skipped, which is not a pass. ' if case.skipped else ''}{case.message}"
-
-
-def _packages(lab: Lab, tree: Tree) -> bool:
-    if not (lab.existing and lab.stack.package):
-        return True
-    try:
-        with lab.site(tree, fresh=True, package=True):
-            return True
-    except InstallError:
-        return False

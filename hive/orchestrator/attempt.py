@@ -1,5 +1,9 @@
 """One attempt at one task, run by a worker. Each step is on record, so running it again costs nothing."""
 
+from dataclasses import replace
+
+from msgspec import structs
+
 from hive.engines.builtin import Assignment, Draft
 from hive.gates.scope import Scope, Work
 from hive.i18n import english, tr
@@ -9,18 +13,22 @@ from hive.orchestrator.gating import only_verifies, run_gates, scope_of
 from hive.orchestrator.job import Job
 from hive.orchestrator.suites import amended_suite, new_suite
 from hive.orchestrator.thorough import strengthen
-from hive.recipes.environments import InstallError
+from hive.orchestrator.upkeep import Upkeep, declared_packages, locked_and_formatted
+from hive.recipes.sites import InstallError
 from hive.roles.reviewer import review
 from hive.storage.records import AttemptResult, Changes, Failure, GateResult, Suite
 from hive.workspace.trees import Tree
 
 
 def run_attempt(job: Job) -> AttemptResult:
-    team, task = job.bench.team, job.bench.task
+    team, task, declared = job.bench.team, job.bench.task, declared_packages(job)
+    job = replace(job, base=job.base.overlay(declared.changes), declared=declared.changes)
     result = AttemptResult(task=task.key, attempt=job.number, base=job.base.sha, tree=job.base.sha)
     previous = job.history[-1] if job.history else None
     amending = bool(previous and any(ruling.ruling != "stands" for ruling in previous.rulings))
     try:
+        if declared.error:
+            raise InstallError(declared.error)
         result.suite, complaint = _suite(job, amending)
     except InstallError as error:
         result.gates = GateResult(Failure("plan", english("The planned packages do not install"), str(error)))
@@ -48,7 +56,7 @@ def run_attempt(job: Job) -> AttemptResult:
     if result.gates.failure:
         result.rulings = dispute(job, result, result.gates.failure, tree)
     elif work.changes:
-        diff = tree.diff_since(start, work.changes)
+        diff = _diff_for_review(job, result, tree)
         objections = [issue for earlier in job.history if earlier.opinion for issue in earlier.opinion.issues]
         result.opinion = review(
             team, job.bench.key, task, diff, result.suite.names if result.suite else [], objections
@@ -69,24 +77,38 @@ def _write_and_gate(job: Job, start: Tree, suite: Suite | None, amending: bool) 
     work = scope.judge(draft.tree)
     work.violations[:0] = draft.refusals
     tree = assembler.with_commands(assembler.with_packages(start.overlay(work.changes), work.packages))
+    upkeep = Upkeep() if work.violations else locked_and_formatted(job, tree)
+    tree, by_code = tree.overlay(upkeep.changes), dict(upkeep.changes)
+    if suite and (entry := by_code.pop(suite.path, None)):
+        suite, start = structs.replace(suite, entry=entry), start.overlay({suite.path: entry})
+    work.changes.update(job.declared | work.changes | by_code)
+    not_installed = GateResult(Failure("install", english("The project does not install"), upkeep.error))
     return AttemptResult(
         task=task.key,
         attempt=job.number,
         base=job.base.sha,
         tree=tree.sha,
         changes=work.changes,
-        packages=assembler.named(task.packages) | work.packages,
+        packages=assembler.named(task.packages, task.dev_packages) | work.packages,
         alters_shared=any(path in start or path not in task.files for path in work.changes),
         suite=suite,
         engine=draft.engine,
         gates=job.bench.team.audit.once(
             f"{job.bench.key}.gates",
             GateResult,
-            lambda: run_gates(job, start, tree, work, suite),
+            lambda: not_installed if upkeep.error else run_gates(job, start, tree, work, suite),
             describe,
             task.key,
         ),
     )
+
+
+def _diff_for_review(job: Job, result: AttemptResult, tree: Tree) -> str:
+    """With what the task's packages did to the manifests, but not to the lock files."""
+    recipe, before = job.bench.lab.recipe, job.bench.installable
+    manifests = filter(recipe.is_manifest, tree.changes_since(before)) if result.packages else ()
+    paths = [path for path in (*result.changes, *manifests) if not recipe.is_lock_file(path)]
+    return tree.diff_since(before, paths or result.changes)
 
 
 def describe(gates: GateResult) -> str:

@@ -1,29 +1,42 @@
 """How the starting tree fares before any work, measured once a version."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import replace
 
+from msgspec import structs
+
 from hive.errors import Stopped
+from hive.gates.baseline import Baseline, measure_baseline
 from hive.gates.examples import UserChecks
-from hive.gates.trial import Baseline, measure_baseline
 from hive.i18n import tr
 from hive.orchestrator.assembly import Assembler
-from hive.recipes.environments import InstallError, Lab
-from hive.recipes.runner import Case
+from hive.recipes.cases import Case
+from hive.recipes.environments import Lab
+from hive.recipes.proof import Proof
+from hive.recipes.sites import InstallError
 from hive.storage.audit import Audit
 from hive.storage.records import Brief
 from hive.text import clip
 
 
-def baseline_of(assembler: Assembler, lab: Lab, checks: UserChecks, audit: Audit, version: int) -> Baseline:
-    """With every old test, even those that the brief retires."""
+def baseline_of(
+    assembler: Assembler,
+    lab: Lab,
+    checks: UserChecks,
+    proof: Proof | None,
+    audit: Audit,
+    version: int,
+    require: Callable[[Baseline], None],
+) -> Baseline:
+    """With every old test, even those that the brief retires. One that `require` refuses is not recorded."""
     brief = assembler.brief
     unchanging = Brief(name=brief.name, summary=brief.summary, requirements=brief.requirements)
     tree = replace(assembler, brief=unchanging).start
 
     def measure() -> Baseline:
         try:
-            baseline = measure_baseline(lab, tree, checks)
+            baseline = measure_baseline(lab, tree, checks, proof)
         except InstallError as error:
             baseline = Baseline(problem=str(error))
         if baseline.problem:
@@ -32,30 +45,46 @@ def baseline_of(assembler: Assembler, lab: Lab, checks: UserChecks, audit: Audit
                     "The project cannot be installed and tested as it stands, so no work was begun:\n{problem}\n"
                     "Mend it, or set stacks.{stack} or sandbox.test_seconds in hive.json, then try again.",
                     problem=clip(baseline.problem, 2000),
-                    stack=lab.stack.name,
+                    stack=assembler.stack.name,
                 )
             )
+        require(baseline)
         return baseline
 
     def describe(baseline: Baseline) -> str:
+        if proof:
+            return tr(
+                "the recipe for {parts} is ready; old tests: {count:,}",
+                parts=lab.recipe.label,
+                count=baseline.guards,
+            )
         counts = {"passing": len(baseline.passing), "failing": len(baseline.failing)}
         return tr(
             "the {stack} stack works; at the start {passing} tests pass and {failing} do not",
-            stack=lab.stack.name,
+            stack=assembler.stack.name,
             **counts,
         )
 
-    digest = hashlib.sha256(repr((lab.stack.name, checks)).encode()).hexdigest()[:8]
+    basis = (assembler.stack.name, checks, *([lab.recipe] if proof else ()), *sorted(lab.passed))
+    digest = hashlib.sha256(repr(basis).encode()).hexdigest()[:8]
     return audit.once(f"v{version}.baseline.{digest}", Baseline, measure, describe)
 
 
 def excusing(baseline: Baseline, retired: dict[str, set[str]]) -> Baseline:
-    def is_retired(test: str) -> bool:
+    def is_retired(test: str, file: str = "") -> bool:
         group, _, name = test.partition("::")
-        return any(
-            Case(group, name, True).belongs_to(path, each) for path in retired for each in retired[path]
-        )
+        case = Case(group, name, True, file=file)
+        return any(case.belongs_to(path, each) for path in retired for each in retired[path])
 
+    if not retired:
+        return baseline
     excused = set(filter(is_retired, baseline.passing))
-    passing = [test for test in baseline.passing if test not in excused]
-    return Baseline(passing, [*baseline.failing, *sorted(excused)], baseline.checks, baseline.packages)
+    excused |= {test for path, tests in baseline.listed.items() for test in tests if is_retired(test, path)}
+    return structs.replace(
+        baseline,
+        passing=[test for test in baseline.passing if test not in excused],
+        failing=[*baseline.failing, *sorted(excused)],
+        listed={
+            path: [test for test in tests if test not in excused] for path, tests in baseline.listed.items()
+        },
+    )

@@ -14,7 +14,7 @@ from hive.orchestrator.machine import State
 from hive.settings.schema import Orchestrator
 from hive.storage.audit import Audit, Event, Kind
 from hive.storage.files import write_json
-from hive.storage.records import Brief, DamagedRecord, Launch, Record, read_record
+from hive.storage.records import Brief, DamagedRecord, Launch, Record, RepositoryInfo, read_record
 
 
 class Options(Struct):
@@ -31,6 +31,8 @@ class Options(Struct):
     stack: str = ""
     thorough: bool = False
     no_sandbox: bool = False
+    env: list[str] = []  # only the names
+    allow_broken_tests: bool = False
 
 
 class Version(Struct):
@@ -46,6 +48,7 @@ class Version(Struct):
     summary: str = ""
     delivered: float = 0.0
     restores: int = 0  # set by a rollback
+    repository: RepositoryInfo | None = None
 
 
 class TaskProgress(Struct):

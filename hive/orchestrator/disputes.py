@@ -10,6 +10,10 @@ from hive.workspace.trees import Tree
 def dispute(job: Job, result: AttemptResult, failure: Failure, tree: Tree) -> list[Ruling]:
     """Ask about tests that alone stand between this code and a pass, once they have stayed red."""
     team, task = job.bench.team, job.bench.task
+    if failure.gate == "checks":
+        # The findings are in the tester's file, which the Coder may not change.
+        reason = f"{failure.summary}.\n{failure.detail}"
+        return [Ruling(path, "rewrite", reason) for path in failure.disputable if job.may_dispute]
     upheld = {
         ruling.test for earlier in job.history for ruling in earlier.rulings if ruling.ruling == "stands"
     }

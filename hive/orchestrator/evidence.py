@@ -9,8 +9,10 @@ from hive.orchestrator.verdicts import disowned_requirements
 from hive.storage.records import Evidence
 
 
-def gather_evidence(context: Context, passed: Collection[str] | None = None) -> list[Evidence]:
-    """`passed` are the tests that pass in the finished project. Without it, acceptance counts."""
+def gather_evidence(
+    context: Context, passed: Collection[str] | None = None, count: int = 0
+) -> list[Evidence]:
+    """`passed` are the tests that pass in the finished project, of `count` in all. Without it, acceptance counts."""
     build, ground = context.build, context.groundwork()
     brief, results = ground.assembler.brief, context.accepted_results()
     earlier = {text for number in context.lineage() for text in build.brief(number).requirements}
@@ -32,10 +34,11 @@ def gather_evidence(context: Context, passed: Collection[str] | None = None) -> 
                 entry.note = english("the Reviewer's fatal objection stands")
             elif tests:
                 entry.status, entry.tests, entry.note = "verified", [*entry.tests, *tests], ""
-            elif brief.kind == "refactor" and result.changes and ground.baseline.passing and not entry.tests:
+            elif brief.kind == "refactor" and result.changes and ground.baseline.guards and not entry.tests:
                 entry.status = "kept"
                 entry.note = english(
-                    "a refactor: {count} tests pass before and after", count=len(ground.baseline.passing)
+                    "a refactor: {count} tests pass before and after",
+                    count=len(ground.baseline.passing) or count,
                 )
     for entry in evidence:
         if entry.status == "unverified" and entry.text in earlier:

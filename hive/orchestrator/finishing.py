@@ -3,13 +3,17 @@
 import ast
 import re
 import time
+from contextlib import suppress
 
+from hive.gates.example_tests import with_examples
 from hive.gates.launch import readme_command
 from hive.gates.python import Function, parse
-from hive.gates.trial import with_examples
 from hive.orchestrator.context import Context, Groundwork
+from hive.recipes.dependencies import with_locks
 from hive.recipes.manifests import module_name, python_scripts
+from hive.recipes.sites import InstallError
 from hive.roles.prompts import fenced
+from hive.storage.records import Changes
 from hive.workspace.trees import Tree
 
 
@@ -18,7 +22,9 @@ def finished_tree(context: Context) -> tuple[Tree, list[str]]:
     ground, now = context.groundwork(), context.checkpoint
     assembler = ground.assembler
     tree = assembler.with_commands(assembler.assemble(context.accepted_results()))
-    tree, _ = with_examples(ground.lab, tree, ground.checks, assembler.origin)
+    tree, _ = with_examples(ground.lab.recipe, tree, ground.checks, assembler.origin)
+    if not assembler.origin.entries and any(part.lock for part in ground.lab.recipe.parts):
+        tree = tree.overlay(_first_locks(context, tree))
     usage = _usage(context, ground, tree)
     files = {} if assembler.existing else {"README.md": _readme(ground, tree, usage, bool(now.launch))}
     if (
@@ -28,6 +34,18 @@ def finished_tree(context: Context) -> tuple[Tree, list[str]]:
     ):
         files["CHANGELOG.md"] = _changelog(context, tree.text("CHANGELOG.md"))
     return tree.with_files(files), usage
+
+
+def _first_locks(context: Context, tree: Tree) -> Changes:
+    """A new project's tasks work without lock files, which they could not merge."""
+    ground = context.groundwork()
+
+    def lock() -> Changes:
+        with suppress(InstallError):  # the fresh copy then fails to install, and says why
+            return with_locks(ground.lab, tree, ground.assembler.origin, create=True).changes_since(tree)
+        return {}
+
+    return context.audit.once(f"p{context.checkpoint.plan}.locks", Changes, lock, lambda _: "")
 
 
 def _usage(context: Context, ground: Groundwork, tree: Tree) -> list[str]:
@@ -45,7 +63,7 @@ def _usage(context: Context, ground: Groundwork, tree: Tree) -> list[str]:
         steps = [*imports, *(example.source for example in checks.python[: proof + 1])]
         want = checks.python[proof].want
         return ["python", *(f">>> {step}" for step in dict.fromkeys(steps)), *([want] if want else [])]
-    if "pyproject.toml" in ground.lab.stack.manifests and (scripts := python_scripts(tree)):
+    if "pyproject.toml" in ground.assembler.stack.manifests and (scripts := python_scripts(tree)):
         return list(scripts)[:3]
     return _entry_points(ground, tree)
 
@@ -54,7 +72,7 @@ def _entry_points(ground: Groundwork, tree: Tree) -> list[str]:
     changed = tree.changes_since(ground.assembler.origin)
     imports = []
     for path, text in tree.texts(
-        path for path in changed if path.endswith(".py") and not ground.lab.stack.is_test(path)
+        path for path in changed if path.endswith(".py") and not ground.lab.recipe.is_test(path)
     ):
         if re.search(r"^if __name__ == .__main__.:", text, re.MULTILINE):
             return [f"python {path}"]
@@ -68,7 +86,7 @@ def _entry_points(ground: Groundwork, tree: Tree) -> list[str]:
 
 def _readme(ground: Groundwork, tree: Tree, usage: list[str], was_launched: bool) -> str:
     """A task's README stays as it is, apart from gaining whatever section it lacks."""
-    stack, brief = ground.lab.stack, ground.assembler.brief
+    stack, brief = ground.assembler.stack, ground.assembler.brief
     text = tree.text("README.md").rstrip()
     has_commands = "```" in text or "\n    " in text
     sections = [text or f"# {brief.name}\n\n{brief.summary}"]
@@ -77,7 +95,9 @@ def _readme(ground: Groundwork, tree: Tree, usage: list[str], was_launched: bool
     if usage and (not has_commands or (was_launched and usage[0] not in text)):
         is_session = usage[0] == "python"
         sections.append("## Run\n\n" + fenced("\n".join(usage[is_session:]), "pycon" if is_session else "sh"))
-    if stack.readme_test and not re.search(r"\b(pytest|(npm|cargo|go|make) test|unittest)\b", text):
+    if stack.readme_test and not re.search(
+        r"\b(pytest|(npm|cargo|go|make|mvn)( -\S+)* test|unittest)\b", text
+    ):
         sections.append("## Test\n\n" + fenced("\n".join(stack.readme_test), "sh"))
     return "\n\n".join(sections) + "\n" if len(sections) > 1 or not text else tree.text("README.md")
 

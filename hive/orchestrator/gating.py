@@ -1,5 +1,6 @@
 """What one attempt may change, and the gates that its work has to pass, cheapest first."""
 
+import posixpath
 import shlex
 from contextlib import suppress
 from dataclasses import replace
@@ -20,11 +21,12 @@ def scope_of(job: Job, start: Tree) -> Scope:
     task, words = job.bench.task, list[str]()
     for command in job.demands.checks.commands:
         with suppress(ValueError):
-            words += [word.removeprefix("./") for word in shlex.split(command)]
+            words += shlex.split(command)
+    words += [posixpath.normpath(posixpath.join(job.bench.lab.focus, word)) for word in words]
     scripts = {word for word in words if word in job.demands.origin and word not in task.files}
     scripts |= {"Makefile"} if "make" in words and "Makefile" in start else set()
-    created = {path for path in job.assembler.stack.scaffold if path not in job.demands.origin}
-    return Scope(task, job.assembler.stack, start, job.owners, frozenset(scripts), frozenset(created))
+    created = {path for path in job.assembler.start.entries if path not in job.demands.origin}
+    return Scope(task, job.assembler.recipe, start, job.owners, frozenset(scripts), frozenset(created))
 
 
 def run_gates(job: Job, start: Tree, tree: Tree, work: Work, suite: Suite | None) -> GateResult:
@@ -40,7 +42,9 @@ def run_gates(job: Job, start: Tree, tree: Tree, work: Work, suite: Suite | None
                 english("No file was changed. Write {files}.", files=", ".join(task.files) or "the code"),
             )
         )
-    expected = [path for path in task.files if not path.endswith((*_PROVIDED, *team.stack.manifests))]
+    expected = [
+        path for path in task.files if not (path.endswith(_PROVIDED) or team.recipe.is_manifest(path))
+    ]
     if missing := [path for path in expected if path not in tree and path not in start]:
         return GateResult(
             Failure("work", english("Planned, but not written: {files}", files=", ".join(missing)))
@@ -49,17 +53,25 @@ def run_gates(job: Job, start: Tree, tree: Tree, work: Work, suite: Suite | None
     failure = inspect(
         tree,
         start,
-        team.stack,
+        team.recipe,
         demands.checks,
         words=team.words.text,
         tests=tests,
         unfinished=demands.unfinished,
     )
-    if failure := failure or (gutted(tree, start, work.changes) if task.tests else None):
+    if failure := failure or (
+        gutted(tree, start, (path for path in work.changes if not team.recipe.is_lock_file(path)))
+        if task.tests
+        else None
+    ):
         return GateResult(failure)
     own = {suite.path: suite.names} if suite else {}
     # A scaffold cannot be packaged yet: it names files that are still to come.
-    repackaged = not demands.unfinished and any(path in team.stack.manifests for path in work.changes)
+    repackaged = (
+        team.recipe.is_stack
+        and not demands.unfinished
+        and any(path in team.stack.manifests for path in work.changes)
+    )
     return try_out(
         job.bench.lab,
         tree,

@@ -1,13 +1,13 @@
 """Everything that one attempt needs, fixed by the orchestrator before a worker takes it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hive.engines.choice import Engines
 from hive.gates.trial import Demands
 from hive.orchestrator.assembly import Assembler
 from hive.roles.workbench import Bench
-from hive.storage.records import AttemptResult
+from hive.storage.records import AttemptResult, Changes
 from hive.workspace.trees import Tree
 
 
@@ -27,3 +27,4 @@ class Job:
     may_dispute: bool
     is_last_chance: bool
     thorough: bool
+    declared: Changes = field(default_factory=dict)  # what the planned packages changed in `base`

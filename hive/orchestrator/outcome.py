@@ -41,6 +41,8 @@ class Outcome(Struct, kw_only=True):
     checks: dict[str, bool] = {}
     tests_passed: int = 0
     flaky: list[str] = []
+    project_checks: list[str] = []  # the project's own build, types and linters
+    unguarded: list[str] = []
     strength: Strength | None = None  # with --thorough: the sum over this version's tasks
     install: list[str] = []
     run: list[str] = []
@@ -87,6 +89,7 @@ def outcome_of(build: Build, *, running: bool | None = None) -> Outcome:
     if verified and now.state is State.DONE:
         outcome.requirements, outcome.checks = verified.evidence, verified.gates.checks
         outcome.tests_passed, outcome.flaky = verified.gates.tests_passed, verified.gates.flaky
+        outcome.project_checks, outcome.unguarded = verified.gates.project_checks, verified.unguarded
         outcome.install, outcome.run, outcome.test = verified.install, verified.run, verified.test
         own = [task for task in outcome.tasks if build.task(task.key).version == verified.version]
         outcome.strength = total_strength([task.strength for task in own if task.strength])

@@ -15,6 +15,7 @@ from hive.orchestrator.context import Context
 from hive.orchestrator.machine import Move, State
 from hive.orchestrator.run import Run
 from hive.orchestrator.workers import Workers
+from hive.recipes.variables import read_variables, store_variables
 from hive.roles.recording import ModelCall
 from hive.roles.workbench import ToolStep
 from hive.settings.schema import Settings
@@ -82,6 +83,7 @@ def _empty_copy(original: Build) -> Build:
     copy.store.create()
     write_atomic(copy.store.folder / "objects/info/alternates", f"{original.store.folder / 'objects'}\n")
     write_json(copy.folder / "request.json", original.request)
+    store_variables(copy.folder, read_variables(original.folder))
     return copy
 
 

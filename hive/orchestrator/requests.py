@@ -13,13 +13,15 @@ from hive.orchestrator.checkpoint import Checkpoint, Ledger, Options, Version
 from hive.orchestrator.delivery import hand_over
 from hive.orchestrator.machine import Move, State
 from hive.orchestrator.run import Run
+from hive.recipes.saved import load_saved
 from hive.recipes.stacks import choose_stack, load_stacks
+from hive.recipes.variables import Passed, store_variables
 from hive.settings.load import warn_once
 from hive.settings.paths import workspaces_dir
 from hive.settings.schema import Settings
 from hive.settings.secrets import known_secrets, redact
 from hive.storage.files import remove_tree, sync_folder, write_json
-from hive.storage.records import Brief, BuildRequest
+from hive.storage.records import Brief, BuildRequest, RepositoryInfo
 from hive.text import printable
 from hive.workspace import projects
 
@@ -56,8 +58,10 @@ def create_build(
     *,
     existing: Path | None = None,
     brief: Brief | None = None,
+    variables: Passed | None = None,
 ) -> Build:
     """The workspace is put together under another name, so that it appears whole or not at all."""
+    existing, folder = projects.locate(existing) if existing else (None, "")
     start = projects.head_of(existing) if existing else ""
     _remove_abandoned_drafts()
     name = new_build_id()
@@ -65,15 +69,26 @@ def create_build(
     try:
         draft.store.create()
         if existing:
+            load_saved(existing, folder)  # a mistake in it is refused before there is a build
             draft.store.fetch(existing, start)
+        store_variables(draft.folder, variables or {})
         stack = choose_stack(
-            load_stacks(settings, warn_once), options.stack, draft.store.tree_of(start), idea
+            load_stacks(settings, warn_once), options.stack, draft.store.tree_of(start).subtree(folder), idea
         )
         request = BuildRequest(
-            build=name, created=time.time(), idea=idea, existing=str(existing or ""), brief=brief
+            build=name,
+            created=time.time(),
+            idea=idea,
+            existing=str(existing or ""),
+            folder=folder,
+            brief=brief,
         )
         write_json(draft.folder / "request.json", request, point="request")
-        version = Version(start=start, asked=request.created)
+        version = Version(
+            start=start,
+            asked=request.created,
+            repository=projects.describe(draft.store, existing, start) if existing else RepositoryInfo(),
+        )
         checkpoint = Checkpoint(build=name, options=options, stack=stack.name, versions=[version])
         summary = ""
         if existing and projects.has_edits(existing):
@@ -99,7 +114,10 @@ def _remove_abandoned_drafts() -> None:
 def request_change(run: Run, request: str) -> None:
     now = run.checkpoint
     start = _tip(run)
-    now.versions.append(Version(request, asked=time.time(), start=start, follows=now.version))
+    repository = projects.describe(run.build.store, Path(now.project), start)
+    now.versions.append(
+        Version(request, asked=time.time(), start=start, follows=now.version, repository=repository)
+    )
     now.tasks, now.replans, now.setback, now.hint, now.current = {}, 0, None, "", ""
     run.fire(Move("change", tr("version {number} is asked for", number=now.version)))
 

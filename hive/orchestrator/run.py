@@ -27,6 +27,7 @@ from hive.settings.secrets import known_secrets, redact
 from hive.storage.audit import Audit
 from hive.storage.files import is_disk_full, remove_tree
 from hive.workspace.sandbox import Sandbox
+from hive.workspace.scratch import remove_scratch
 
 
 class Run:
@@ -49,6 +50,8 @@ class Run:
         # Removals come first, as they may be what makes room on a full disk.
         folder = self.build.folder
         self.build.store.sweep()
+        for root in (*folder.glob("trees/*"), *folder.glob("replay/trees/*")):
+            remove_scratch(root)
         for name in ("trees", "replay"):
             remove_tree(folder / name)
         for place in (".", "audit", "briefs", "tasks", "results", "reviews", "spare", "spare/*"):

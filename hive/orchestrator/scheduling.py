@@ -69,6 +69,7 @@ def demands_on(
     """What a tree with this work in it must pass, while the tasks `to_come` are not in it."""
     ground, results = context.groundwork(), list(results)
     is_whole = not any(map(_writes_code, to_come))
+    last = context.build.verification(context.checkpoint.version)
     return Demands(
         checks=ground.checks,
         origin=ground.assembler.origin,
@@ -78,6 +79,7 @@ def demands_on(
         kept_checks={label for result in results for label, passed in result.gates.checks.items() if passed},
         unfinished={path for task in to_come for path in task.files},
         launch=context.checkpoint.launch if is_whole else None,
+        watched=last.gates.suspects if last else (),
     )
 
 
@@ -96,7 +98,7 @@ def _job(context: Context, key: str) -> Job:
     task, progress, before = build.task(key), now.tasks[key], inherited(context, key)
     results = [build.accepted_result(other, now) for other in before]
     assembler = ground.assembler
-    installable, packages = assembler.assemble(results), assembler.named(task.packages)
+    installable, packages = assembler.assemble(results), assembler.named(task.packages, task.dev_packages)
     base = assembler.with_commands(assembler.assemble(results, packages) if packages else installable)
     others = [
         build.task(other) for other in now.with_status("pending", "running", "accepted") if other != key

@@ -57,7 +57,7 @@ def amended_suite(job: Job, suite: Suite, rulings: Sequence[Ruling]) -> Suite | 
         rewritten, cut_off = write_tests(
             job.bench, "rewrite", job.base, job.neighbours, previous=text, rulings=pending
         )
-        kept = set(declared_tests(suite.path, rewritten, job.bench.team.stack))
+        kept = set(declared_tests(suite.path, rewritten, job.bench.team.recipe))
         if not cut_off and kept and kept >= set(suite.names) - disputed:
             text = rewritten
     amended, _ = vet(job, "rewrite", text)
@@ -73,7 +73,7 @@ def vet(job: Job, label: str, text: str) -> tuple[Suite | None, str]:
         return None, english("{path} does not parse: {why}", path=path, why=error)
     contradicting = contradicting_tests(path, text, job.demands.checks.python)
     text = without_tests(text, contradicting)
-    if not (names := declared_tests(path, text, team.stack)):
+    if not (names := declared_tests(path, text, team.recipe)):
         return None, english("The reply held no usable test for {path}.", path=path)
     if not (asserting := [name for name in names if name not in hollow_tests(path, text)]):
         return None, english("No test asserts anything about the code.")
@@ -104,9 +104,15 @@ def _red_check(job: Job, label: str, tree: Tree, names: Sequence[str]) -> RedChe
 
     def check() -> RedCheck:
         with bench.lab.site(tree) as site:
-            run = run_tests(site, bench.lab.stack, tree, only=path)
+            run = run_tests(site, bench.lab.recipe, tree, only=[path])
         if run.timed_out:
             return RedCheck([], run.problem)
+        if bench.lab.recipe.part_for([path]).test_some and not (run.problem or run.cases):
+            return RedCheck(
+                [],
+                english("The project's runner finds no test in {path}.", path=path)
+                + f"\n{run.output[-1500:]}",
+            )
         skipped = {name for name in names if any(case.skipped for case in run.of(path, name))}
         return RedCheck([name for name in names if not run.passed(path, name) and name not in skipped])
 

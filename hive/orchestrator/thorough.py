@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from hive.gates.additions import Weakening, with_additions
 from hive.gates.declared import declared_tests, hollow_tests, without_tests
+from hive.gates.example_tests import with_examples
 from hive.gates.strength import Coverage, Hunt, changed_lines, hunt, measure_coverage
-from hive.gates.trial import with_examples
 from hive.i18n import tr
 from hive.orchestrator.job import Job
 from hive.roles.strengthener import write_more_tests
@@ -20,8 +20,8 @@ GatesWith = Callable[[Suite], GateResult]
 
 def strengthen(job: Job, result: AttemptResult, gates_with: GatesWith) -> None:
     """Fill in `result.strength`. Where the tester adds tests, the suite, gates and tree change too."""
-    stack = job.bench.lab.stack
-    paths = [path for path in result.changes if stack.is_source(path)]
+    paths = [path for path in result.changes if job.bench.lab.recipe.is_source(path)]
+    part = job.bench.lab.recipe.part_for(paths)
     lines = changed_lines(job.base.store.tree(result.tree), job.base, paths)
     python = {path: numbers for path, numbers in lines.items() if path.endswith(".py")}
     if not lines:
@@ -31,27 +31,27 @@ def strengthen(job: Job, result: AttemptResult, gates_with: GatesWith) -> None:
         _mutate(job, result, strength, python, gates_with)
     if len(python) < len(lines):
         strength.notes.append(
-            tr("Only Python code is mutated: the {stack} stack has no mutator.", stack=stack.name)
+            tr("Only Python code is mutated: the {stack} stack has no mutator.", stack=part.label)
         )
-    if stack.coverage:
+    if part.coverage:
         _cover(job, result, strength, lines)
     else:
         strength.notes.append(
-            tr("Coverage was not measured: the {stack} stack has no `coverage` command.", stack=stack.name)
+            tr("Coverage was not measured: the {stack} stack has no `coverage` command.", stack=part.label)
         )
 
 
 def _tested(job: Job, result: AttemptResult) -> Tree:
     """The attempt's tree with the user's examples, which are delivered as tests."""
     tree = job.base.store.tree(result.tree)
-    return with_examples(job.bench.lab, tree, job.demands.checks, job.demands.origin)[0]
+    return with_examples(job.bench.lab.recipe, tree, job.demands.checks, job.demands.origin)[0]
 
 
 def _cover(job: Job, result: AttemptResult, strength: Strength, lines: dict[str, set[int]]) -> None:
     bench, assembler = job.bench, job.assembler
 
     def measure() -> Coverage:
-        tools = assembler.named(bench.lab.stack.coverage_packages)
+        tools = assembler.named(assembler.stack.coverage_packages)
         return measure_coverage(bench.lab, assembler.with_packages(_tested(job, result), tools), lines)
 
     def describe(found: Coverage) -> str:
@@ -124,7 +124,7 @@ def _add_tests(
     # One wrong test should not cost the others, so those that fail are cut out, once.
     for step in ("added", "added2"):
         text = without_tests(text, unwanted)
-        names = declared_tests(old.path, text, bench.lab.stack)
+        names = declared_tests(old.path, text, bench.lab.recipe)
         if not (added := [name for name in names if name not in old.names]):
             return False
         suite = replace(old, entry=tree.store.store(text), names=names)

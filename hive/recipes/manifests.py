@@ -13,9 +13,12 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from hive.i18n import english
+from hive.recipes.folders import strings
+from hive.recipes.recipe import Part
 from hive.workspace.trees import Tree
 
 Packages = Mapping[str, str | None]  # name -> requirement, or None to drop it
+DEV = "dev:"  # stands before the name of one that only tests and checks need
 
 _TEST_GROUPS = ("test", "tests", "testing")
 _TEST_REQUIREMENTS = re.compile(r"(requirements[-_/]tests?|tests?[-_/]requirements)\.txt")
@@ -55,6 +58,7 @@ def _merged(entries: Iterable[str], packages: Packages) -> list[str]:
     def named(entry: str) -> str:
         return canonicalize_name(re.split(r"[^\w.-]", entry.strip(), maxsplit=1)[0])
 
+    packages = {name: entry for name, entry in packages.items() if not name.startswith(DEV)}
     kept = [entry for entry in entries if named(entry) not in packages or packages[named(entry)] == entry]
     return kept + sorted(entry for entry in packages.values() if entry and entry not in kept)
 
@@ -72,11 +76,18 @@ def _merge_pyproject(text: str, packages: Packages) -> str:
 
     document: Any = tomlkit.parse(text)
     project = document.get("project")
-    if project is None or "dependencies" in project.get("dynamic", ()):
-        return text
-    before = list(project.get("dependencies", ()))
-    if (after := _merged(before, packages)) != before:
-        project["dependencies"] = after
+    if dev := {name.removeprefix(DEV): entry for name, entry in packages.items() if name.startswith(DEV)}:
+        groups = document.setdefault("dependency-groups", {})
+        home = next((name for name in _TEST_GROUPS if name in groups), "dev")
+        listed = list(groups.get(home, ()))
+        groups[home] = [
+            *(each for each in listed if not isinstance(each, str)),
+            *_merged(strings(listed), dev),
+        ]
+    if project is not None and "dependencies" not in project.get("dynamic", ()):
+        before = list(project.get("dependencies", ()))
+        if (after := _merged(before, packages)) != before:
+            project["dependencies"] = after
     return tomlkit.dumps(document)
 
 
@@ -106,8 +117,9 @@ def _split_package_json(text: str) -> tuple[list[str], Any]:
 
 def _merge_package_json(text: str, packages: Packages) -> str:
     document, before = json.loads(text), json.loads(text)
-    for name, entry in packages.items():
-        usual = "devDependencies" if _NPM_TOOL.fullmatch(name) else "dependencies"
+    for key, entry in packages.items():
+        name = key.removeprefix(DEV)
+        usual = "devDependencies" if name != key or _NPM_TOOL.fullmatch(name) else "dependencies"
         section = next((each for each in _NPM_SECTIONS if name in document.get(each, {})), usual)
         listed = document.get(section, {})
         if entry:
@@ -126,6 +138,13 @@ FORMATS = {
     "requirements.txt": ManifestFormat(_python_name, _split_requirements, _merge_requirements),
     "package.json": ManifestFormat(_npm_name, _split_package_json, _merge_package_json),
 }
+
+
+def stack_requirements(stack: Part, tree: Tree) -> str:
+    """What a stack's `install` finds in $REQUIREMENTS."""
+    if "package.json" in stack.manifests:
+        return node_requirements(tree)
+    return "\n".join(python_requirements(tree)) if "pyproject.toml" in stack.manifests else ""
 
 
 def node_requirements(tree: Tree) -> str:

@@ -29,6 +29,8 @@ _SOURCE = re.compile(
     r"(?i)UV_(DEFAULT_INDEX|(EXTRA_|NO_)?INDEX(_URL)?|FIND_LINKS)|npm_config_registry|GOPROXY"
 )
 _NPM_SETTING = re.compile(r"(@[\w.-]+:)?registry|cafile|strict-ssl|(https-|no)?proxy")
+_CREDENTIAL = re.compile(r"(?<=://)[^/@\s]+@")
+_PRIVATE = re.compile(r"(?i)^//|proxy$(?<!goproxy)|_(USERNAME|PASSWORD|TOKEN)$|^UV_CONFIG_FILE$")
 _OUTAGE = re.compile(
     r"error sending request|dns error|Request failed after|HTTP status server error|Could not resolve host"
     r"|HTTP status client error \((401|407|429)|lack of valid authentication|invalid peer certificate"
@@ -46,7 +48,8 @@ class Access:
     sources: tuple[str, ...]  # where packages come from: another source is another environment
 
 
-def registry_access() -> Access:
+def registry_access(*, trusted: bool = True) -> Access:
+    """Unless the command is `trusted`, without any credential, and without the files that may hold one."""
     pip = _pip_settings()
     env = {ours: pip[name] for name, ours in _FROM_PIP.items() if pip.get(name)}
     if "UV_EXTRA_INDEX_URL" in env:
@@ -58,7 +61,15 @@ def registry_access() -> Access:
         env["UV_FIND_LINKS"] = places
     if (uv_file := _config_home() / "uv/uv.toml").is_file():
         env["UV_CONFIG_FILE"] = str(uv_file)
+    # Poetry, Pipenv, tox and conda may call pip itself.
+    env |= {
+        f"PIP_{name.upper().replace('-', '_')}": env[ours] for name, ours in _FROM_PIP.items() if ours in env
+    }
+    env |= {"PIP_FIND_LINKS": places.replace(",", " ")} if places else {}
     npm = _npm_settings()
+    if not trusted:
+        env = {name: _CREDENTIAL.sub("", value) for name, value in env.items() if not _PRIVATE.search(name)}
+        npm = {name: _CREDENTIAL.sub("", value) for name, value in npm.items() if not _PRIVATE.search(name)}
     named = [part for value in (*env.values(), npm.get("cafile", "")) for part in re.split(r"[,\s]+", value)]
     sources = [f"{name}={env[name]}" for name in sorted(env) if _SOURCE.fullmatch(name)]
     sources += [f"{name}={npm[name]}" for name in sorted(npm) if name.endswith("registry")]

@@ -1,140 +1,199 @@
-"""One run of a project's tests, read from the runner's report. An exit status proves nothing."""
+"""One run of a project's tests, read from the runner's report. Where there is one, an exit status proves nothing."""
 
 import os
-import re
 import secrets
-from collections.abc import Collection
-from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
-from xml.etree.ElementTree import ParseError
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
 
-from hive import limits
-from hive.i18n import english
-from hive.recipes.environments import Site, without_addresses
-from hive.recipes.stacks import Stack
-from hive.text import clip
+from hive.errors import Stopped
+from hive.i18n import english, tr
+from hive.recipes.cases import EXIT_STATUS, Case, TestRun
+from hive.recipes.ecosystems import ecosystem
+from hive.recipes.ecosystems.base import Ecosystem, RawRun
+from hive.recipes.folders import Folder
+from hive.recipes.recipe import Part, Recipe
+from hive.recipes.services import SERVICE_FAILED
+from hive.recipes.sites import Site
+from hive.text import clip, one_line
+from hive.workspace.processes import Finished
 from hive.workspace.trees import Tree
 
 
-@dataclass(frozen=True)
-class Case:
-    group: str  # the report's class name or file, if it gives one
-    name: str
-    passed: bool
-    skipped: bool = False
-    message: str = ""
-    in_file: bool = False  # the group is a test file's path
-
-    @property
-    def id(self) -> str:
-        return f"{self.group}::{self.name}"
-
-    @property
-    def test(self) -> str:
-        """The name in the source, without parameters or enclosing suites."""
-        return re.sub(r"(?<=\w)\[.*\]$", "", self.name, flags=re.DOTALL)
-
-    def belongs_to(self, path: str, test: str) -> bool:
-        test = without_addresses(test)
-        if self.in_file:
-            return self.group == path and f" > {self.name}".endswith(f" > {test}")
-        if self.test != test and not self.test.endswith((f" {test}", f"::{test}")):
-            return False
-        # Python's reports name the module. Others may not, and there the test's name has to do.
-        return not path.endswith(".py") or f".{PurePosixPath(path).stem}." in f".{self.group}."
-
-
-@dataclass(frozen=True)
-class TestRun:
-    cases: list[Case] = field(default_factory=list)
-    problem: str = ""  # why the run as a whole cannot be believed
-    output: str = ""
-    timed_out: bool = False
-
-    def of(self, path: str, test: str) -> list[Case]:
-        return [case for case in self.cases if case.belongs_to(path, test)]
-
-    def passed(self, path: str, test: str) -> bool:
-        cases = self.of(path, test)
-        return bool(cases) and all(case.passed for case in cases)
-
-
 def run_tests(
-    site: Site, stack: Stack, tree: Tree, canary_file: str = "", only: str = "", command: str = ""
+    site: Site,
+    recipe: Recipe,
+    tree: Tree,
+    canary_file: str = "",
+    only: Collection[str] | None = None,
+    tests: Collection[str] = (),
 ) -> TestRun:
-    """Build and test. A test that must fail is slipped into `canary_file`, to expose a rigged runner."""
-    canary = f"z{secrets.token_hex(6)}"
-    watched = {path: _stamp(site.folder / path) for path in tree.entries if stack.is_test(path)}
-    if stack.build and not (built := site.run(stack.build)).ok:
-        return TestRun(
-            problem=english("The project does not build."), output=clip(site.tidy(built.output), 6000)
+    """Build and test every part, or `only` some test files. A runner may narrow those down to the `tests`.
+
+    A test that must fail is slipped into `canary_file`, to expose a rigged runner.
+    """
+    run = TestRun()
+    for part in recipe.parts:
+        chosen = (
+            [] if only is None else recipe.owned(part, (path for path in dict.fromkeys(only) if path in tree))
         )
-    if planted := bool(stack.canary and canary_file in watched):
-        text = f"{tree.text(canary_file)}\n\n{stack.canary.replace('{name}', canary)}"
-        (site.folder / canary_file).unlink()
-        (site.folder / canary_file).write_text(text, encoding="utf-8")
-        watched[canary_file] = _stamp(site.folder / canary_file)
-    report = site.scratch / f"{secrets.token_hex(6)}.xml"
-    listing = report.with_suffix(".list")
-    listing.write_bytes(b"".join(os.fsencode(f"./{path}\0") for path in ([only] if only else watched)))
-    done = site.run(command or stack.test, REPORT=str(report), TESTS=only, TEST_LIST=str(listing))
-    output = clip(site.tidy("\n".join(line for line in done.output.splitlines() if canary not in line)), 6000)
-    if done.timed_out:
-        problem = english(
-            "The tests did not end within {seconds:g} s. Look for an endless loop or a wait.",
-            seconds=site.policy.seconds,
+        is_due = part.has_tests(tree.entries) if only is None else bool(chosen)
+        if part.test and not run.problem and (is_due or part.is_weak):
+            is_whole = only is None or (not part.test_some and len(chosen) != 1)
+            planted = canary_file if canary_file in tree and recipe.part_of(canary_file) == part else ""
+            run += PartRunner(site, recipe, part, tree).run(None if is_whole else chosen, planted, tests)
+    return run
+
+
+def new_canary() -> str:
+    return f"z{secrets.token_hex(6)}"
+
+
+class PartRunner:
+    def __init__(self, site: Site, recipe: Recipe, part: Part, tree: Tree) -> None:
+        self._site, self._part, self._tree = site.at(part).patient(), part, tree
+        self._folder, self._ecosystem = Folder(tree, part.folder), ecosystem(part.ecosystem)
+        # A stack's command writes plain JUnit, whatever its language.
+        self._reader = Ecosystem() if recipe.is_stack else self._ecosystem
+        self._held = recipe.test_files(part, tree.entries)
+
+    def list(self) -> TestRun:
+        return self._build() or self._call(self._part.list_tests, [], None, listing=True)
+
+    def run(self, files: Sequence[str] | None, canary_file: str = "", tests: Collection[str] = ()) -> TestRun:
+        site, part, canary = self._site, self._part, new_canary()
+        watched = {path: _stamp(site.folder / path) for path in self._held}
+        if unbuilt := self._build():
+            return unbuilt
+        if planted := bool(part.canary and canary_file and not part.is_weak):
+            text = self._ecosystem.with_canary(
+                self._tree.text(canary_file), part.canary.replace("{name}", canary)
+            )
+            (site.folder / canary_file).unlink()
+            (site.folder / canary_file).write_text(text, encoding="utf-8")
+            watched[canary_file] = _stamp(site.folder / canary_file)
+        run = TestRun()
+        if files is None or not part.test_some:
+            run = self._call(part.test, [], files)
+        else:
+            for arguments in self._ecosystem.selection(self._folder, [part.local(path) for path in files]):
+                run += self._call(part.test_some, arguments, files, tests)
+        run = replace(run, output="\n".join(line for line in run.output.splitlines() if canary not in line))
+        if run.timed_out:
+            return run
+        if altered := [path for path, stamp in watched.items() if _stamp(site.folder / path) != stamp]:
+            problem = english("Running the code changed the test file {path}.", path=altered[0])
+            return TestRun(problem=problem, output=run.output)
+        if planted and not run.problem and (problem := self._tampering(run, canary, canary_file, files)):
+            return TestRun(problem=problem, output=run.output)
+        return replace(run, cases=[case for case in run.cases if canary not in case.name])
+
+    def _tampering(self, run: TestRun, canary: str, path: str, files: Sequence[str] | None) -> str:
+        own = [case for case in run.cases if canary not in case.name]
+        if any(canary in case.name and case.failed for case in run.cases):
+            return ""
+        if len(own) < len(run.cases):
+            return english("A test that must fail did not: the test runner was tampered with.")
+        if files is None and self._part.test_some and not any(case.file == path for case in own):
+            return ""  # the project's command passes over this file, which is then run by itself
+        neighbours_passed = bool(own) and all(case.passed for case in own)
+        if neighbours_passed or any(case.passed and path in (case.file, case.name) for case in own):
+            return english(
+                "The last test in {path} never ran: the code ends the process, or the test runner was tampered with. "
+                "Importing a module must not run the program.",
+                path=path,
+            )
+        return ""
+
+    def _build(self) -> TestRun | None:
+        if not self._part.build or (built := self._site.run(self._part.build)).ok:
+            return None
+        output = clip(self._site.tidy(built.output), 6000)
+        return TestRun(problem=english("The project does not build."), output=output)
+
+    def _call(
+        self,
+        command: str,
+        arguments: Sequence[str],
+        files: Sequence[str] | None,
+        tests: Collection[str] = (),
+        *,
+        listing: bool = False,
+    ) -> TestRun:
+        site, part = self._site, self._part
+        report = site.scratch / f"{secrets.token_hex(6)}.xml"
+        chosen = [part.local(path) for path in (self._held if files is None else files)]
+        report.with_suffix(".list").write_bytes(b"".join(os.fsencode(f"./{path}\0") for path in chosen))
+        report.with_suffix(".names").write_text(
+            "\n".join(part.local(test) for test in tests), "utf-8", "replace"
         )
-        return TestRun(problem=problem, output=output, timed_out=True)
-    if altered := [path for path, stamp in watched.items() if _stamp(site.folder / path) != stamp]:
-        return TestRun(
-            problem=english("Running the code changed the test file {path}.", path=altered[0]), output=output
+        for stale in filter(site.holds, self._reports(report)):
+            stale.unlink()
+        done = site.serve(
+            f"({part.prepare}) || exit\n{command}" if part.prepare else command,
+            *arguments,
+            REPORT=str(report),
+            TESTS=chosen[0] if files is not None and len(chosen) == 1 else "",
+            TEST_LIST=str(report.with_suffix(".list")),
+            TEST_NAMES=str(report.with_suffix(".names")),
         )
-    reports = sorted(site.folder.glob(stack.report)) if stack.report else [report]
-    try:
-        cases = [case for path in reports for case in _read_report(path, site, watched, output)]
-    except (OSError, ParseError, ValueError):
-        return TestRun(problem=english("The test run ended without a readable report."), output=output)
-    own = [case for case in cases if canary not in case.name]
-    neighbours_passed = any(case.passed for case in own) and not any(not case.passed for case in own)
-    caught = [case for case in cases if canary in case.name and not case.passed and not case.skipped]
-    file_ran = any(case.passed and canary_file in (case.group, case.name) for case in own)
-    if planted and not caught and len(own) < len(cases):
-        problem = english("A test that must fail did not: the test runner was tampered with.")
-        return TestRun(problem=problem, output=output)
-    if planted and not caught and (neighbours_passed or file_ran):
-        problem = english(
-            "The last test in {path} never ran: the code ends the process, or the test runner was tampered with. "
-            "Importing a module must not run the program.",
-            path=canary_file,
+        output = site.tidy(done.output)
+        run = TestRun(output=clip(output, 6000), longest_silence=done.longest_silence)
+        if done.timed_out:
+            return replace(run, problem=_why_ended(done, output), timed_out=True)
+        if part.services and done.code == SERVICE_FAILED:
+            raise Stopped(tr("A service of the recipe did not start:\n{output}", output=clip(output, 2000)))
+        if part.is_weak:
+            return replace(
+                run, cases=[Case(part.folder or ".", EXIT_STATUS, done.ok, message=clip(output, 3000))]
+            )
+        try:
+            reports = list(filter(site.holds, self._reports(report)))
+            cases = self._reader.read_report(RawRun(self._folder, part, reports, output, done.ok, listing))
+        except (OSError, ValueError):
+            return replace(run, problem=english("The test run ended without a readable report."))
+        return replace(run, cases=[self._rooted(case, run.output) for case in cases])
+
+    def _reports(self, usual: Path) -> Sequence[Path]:
+        pattern = self._part.report
+        return sorted((self._site.folder / self._part.folder).glob(pattern)) if pattern else [usual]
+
+    def _rooted(self, case: Case, output: str) -> Case:
+        """With names that no other part's test has, and that are the same in every checkout."""
+        site, part = self._site, self._part
+        prefix = f"{part.folder}/" if part.folder else ""
+        group, name = site.tidy(case.group), site.tidy(case.name)
+        message = output if case.message == "failure" else case.message  # a bare mark explains nothing
+        return Case(
+            group and prefix + group,
+            name if group else prefix + name,
+            case.passed,
+            case.skipped,
+            clip(site.tidy(message), 1500),
+            case.file and part.rooted(case.file),
         )
-        return TestRun(problem=problem, output=output)
-    return TestRun(own, output=output)
+
+
+def _why_ended(done: Finished, output: str) -> str:
+    last = one_line(output.rstrip().rpartition("\n")[2], 160)
+    if done.hang == "loop":
+        return english(
+            "The tests did not end: they computed for {seconds:.0f} s without a word, after `{last}`. "
+            "That is an endless loop, or a test that is too slow.",
+            seconds=done.longest_silence,
+            last=last,
+        )
+    if done.hang == "wait":
+        return english(
+            "The tests did not end: they waited for {seconds:.0f} s without a word, after `{last}`.",
+            seconds=done.longest_silence,
+            last=last,
+        )
+    return english(
+        "The tests did not end within {seconds:.0f} s, though they kept printing.", seconds=done.seconds
+    )
 
 
 def _stamp(path: Path) -> int | None:
     # Unlike the modification time, the change time cannot be set back.
     return path.lstat().st_ctime_ns if path.exists() else None
-
-
-def written_by(site: Site, path: Path) -> bool:
-    """Whether this is a file of a readable size in the site, and no link to one of the user's."""
-    is_own = any(path.resolve().is_relative_to(root) for root in (site.scratch, site.folder))
-    return is_own and path.is_file() and path.stat().st_size <= 10 * limits.FILE_BYTES
-
-
-def _read_report(path: Path, site: Site, test_files: Collection[str], output: str) -> list[Case]:
-    from xml.etree import ElementTree
-
-    if not written_by(site, path):
-        raise ValueError("not a report")
-    cases = []
-    for case in ElementTree.parse(path).iter("testcase"):
-        marks = [child for child in case if child.tag in ("failure", "error", "skipped")]
-        message = "\n".join((mark.text or mark.get("message") or mark.tag).strip() for mark in marks)
-        message = output if message == "failure" else message  # a bare mark explains nothing
-        skipped = bool(marks) and all(mark.tag == "skipped" for mark in marks)
-        group, name = site.tidy(case.get("classname", "")), site.tidy(case.get("name", ""))
-        cases.append(
-            Case(group, name, not marks, skipped, clip(site.tidy(message), 1500), group in test_files)
-        )
-    return cases

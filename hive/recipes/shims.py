@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hive.recipes.manifests import node_scripts, python_scripts
-from hive.recipes.stacks import Stack
+from hive.recipes.recipe import Part
 from hive.workspace.trees import Tree
 
 _PYTHON = """#!/bin/sh
@@ -17,7 +17,7 @@ chmod +x {path} && exec {path} "$@"
 """
 
 
-def shims(stack: Stack, tree: Tree, folder: Path) -> Iterator[tuple[str, str]]:
+def shims(stack: Part, tree: Tree, folder: Path) -> Iterator[tuple[str, str]]:
     """Each command's name and script."""
     if "package.json" in stack.manifests:
         for name, path in node_scripts(tree).items():

@@ -1,20 +1,33 @@
-"""A stack is a record: how to install, build and test one kind of project."""
+"""A stack is the recipe and the scaffold for a new project. docs/stacks.md describes each field."""
 
 import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import msgspec
-from msgspec import Struct
-from pathspec import GitIgnoreSpec
 
 from hive.errors import UsageError
 from hive.i18n import tr
+from hive.recipes.recipe import Part, Recipe
 from hive.settings.schema import Settings
 from hive.workspace.trees import Tree
 
-ALWAYS_GENERATED = (".DS_Store", ".env", "*.log", "*.db", "*.db-journal", "*.sqlite", "*.sqlite3")
+_REQUIRED = ("test", "test_files", "test_pattern", "test_example")
+_VARIABLES = ("environment", "install_environment", "source_environment")
+# A record with only these fields adds to a detected recipe, and does not replace it.
+_ADDITIONS = {
+    *_VARIABLES,
+    "requires",
+    "services",
+    "extends",
+    "keywords",
+    "weak_keywords",
+    "detect",
+    "scaffold",
+}
+_ADDITIONS |= {"advice", "readme_install", "readme_test"}
 
 _WRITTEN_IN = re.compile(
     r"\b(written|write it|implemented|implement it|build it) in $|\b(language|stack): *$", re.I
@@ -32,86 +45,82 @@ _PRODUCT = re.compile(
 _ONE_OF_MANY = re.compile(r"\b(each|every|per|any) $", re.I)
 
 
-class Stack(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Commands run in `sh`, in the project's root. docs/stacks.md describes each field."""
+class Stack(Part, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """With a `test` command it is its own recipe. Without one, the recipe is detected from its scaffold."""
 
     name: str
-    test: str
-    test_files: tuple[str, ...]
-    test_pattern: str
-    test_example: str
     extends: str = ""
     existing_only: bool = False
-    requires: tuple[str, ...] = ()
     keywords: tuple[str, ...] = ()
     weak_keywords: tuple[str, ...] = ()
     detect: dict[str, str] = {}
-    manifests: tuple[str, ...] = ()
     scaffold: dict[str, str] = {}
-    install: str = ""
-    build: str = ""
-    package: str = ""
-    report: str = ""
-    source_files: tuple[str, ...] = ("*", "!*.md", "!*.txt", "!*.json", "!*.toml", "!.*")
-    coverage: str = ""
-    coverage_packages: tuple[str, ...] = ()
-    environment: dict[str, str] = {}
-    install_environment: dict[str, str] = {}
-    source_environment: dict[str, str] = {}
-    links: dict[str, str] = {}
-    canary: str = ""
-    runner_files: tuple[str, ...] = ()
-    generated: tuple[str, ...] = ()
-    advice: str = ""
     readme_install: tuple[str, ...] = ()
     readme_test: tuple[str, ...] = ()
+    custom: bool = False  # the user changed how it installs or tests, so it outranks detection
+
+    @property
+    def label(self) -> str:
+        return self.name
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe((self,))
 
     def fits(self, project: Tree) -> bool:
         return any(
             path in project and re.search(rule, project.text(path)) for path, rule in self.detect.items()
         )
 
-    def is_test(self, path: str) -> bool:
-        return _globs(self.test_files).match_file(path)
+    def files_for(self, project: str) -> dict[str, str]:
+        """What a new project of this name starts with."""
+        names = {"{name}": project, "{identifier}": re.sub(r"^(?=\d)", "app_", project.replace("-", "_"))}
 
-    def is_source(self, path: str) -> bool:
-        return _globs(self.source_files).match_file(path) and not self.is_test(path)
+        def filled(text: str) -> str:
+            return re.sub("|".join(map(re.escape, names)), lambda found: names[found[0]], text)
 
-    def configures_runner(self, path: str) -> bool:
-        return _globs(self.runner_files).match_file(path.lower()) or _globs(self.runner_files).match_file(
-            path
-        )
-
-    @property
-    def ignored(self) -> tuple[str, ...]:
-        return (*self.generated, *ALWAYS_GENERATED)
-
-
-@cache
-def _globs(patterns: tuple[str, ...]) -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines(patterns)
+        ignored = "".join(f"{pattern}\n" for pattern in self.recipe.ignored)
+        return {".gitignore": ignored} | {filled(path): filled(text) for path, text in self.scaffold.items()}
 
 
 def load_stacks(settings: Settings, warn: Callable[[str], None]) -> dict[str, Stack]:
     """The user's stacks, then the built-in ones. A record may change a built-in one or `extend` it."""
-    records = msgspec.toml.decode(Path(__file__).with_name("stacks.toml").read_bytes())
-    stacks: dict[str, Stack] = {}
-    for name, record in [*records.items(), *settings.stacks.items()]:
-        parent = stacks.get(str(record.get("extends", name)))
-        fields = {**(msgspec.structs.asdict(parent) if parent else {}), **record, "name": name}
+    stacks = dict(built_in_stacks())
+    for name, record in settings.stacks.items():
         try:
-            if "extends" in record and not parent:
-                raise msgspec.ValidationError(
-                    tr("it extends {name}, which is no stack", name=record["extends"])
-                )
-            stack = msgspec.convert(fields, Stack)
-            for pattern in (stack.test_pattern, *stack.detect.values()):
-                re.compile(pattern)
+            stacks[name] = _stack(name, record, stacks, is_users=True)
         except (msgspec.ValidationError, re.error) as error:
             warn(tr("hive.json: stacks.{name} is ignored: {error}", name=name, error=error))
-        else:
-            stacks[name] = stack
     return dict(sorted(stacks.items(), key=lambda item: item[0] not in settings.stacks))
+
+
+@cache
+def built_in_stacks() -> dict[str, Stack]:
+    stacks: dict[str, Stack] = {}
+    for file in ("python", "node", "web", "compiled"):
+        records = msgspec.toml.decode((Path(__file__).with_name("built_in") / f"{file}.toml").read_bytes())
+        for name, record in records.items():
+            stacks[name] = _stack(name, record, stacks, is_users=False)
+    return stacks
+
+
+def _stack(name: str, record: dict[str, Any], known: dict[str, Stack], *, is_users: bool) -> Stack:
+    parent = known.get(str(record.get("extends", name)))
+    if "extends" in record and not parent:
+        raise msgspec.ValidationError(tr("it extends {name}, which is no stack", name=record["extends"]))
+    if parent and not parent.test and "test" in record:
+        parent = None  # a whole stack of the user's, which only shares its name with a built-in one
+    fields = {**(msgspec.structs.asdict(parent) if parent else {}), **record, "name": name}
+    for table in _VARIABLES:
+        if parent and isinstance(record.get(table), dict):
+            fields[table] = getattr(parent, table) | record[table]
+    if is_users and not parent and (missing := [field for field in _REQUIRED if field not in record]):
+        raise msgspec.ValidationError(tr("it lacks `{field}`", field=missing[0]))
+    fields["custom"] = bool(parent and parent.custom) or (is_users and not record.keys() <= _ADDITIONS)
+    stack = msgspec.convert(fields, Stack)
+    for pattern in (stack.test_pattern, *stack.detect.values()):
+        re.compile(pattern)
+    return stack
 
 
 def choose_stack(stacks: dict[str, Stack], named: str, project: Tree, idea: str) -> Stack:

@@ -8,7 +8,9 @@ from itertools import count
 from pathlib import PurePosixPath
 from typing import Any
 
+from hive.recipes.ecosystems import ecosystem
 from hive.recipes.manifests import FORMATS, BadManifest
+from hive.recipes.recipe import Part, Recipe
 from hive.roles.json_replies import InvalidReply
 from hive.roles.team import Team
 from hive.storage.records import Launch, PlannedTask
@@ -72,17 +74,25 @@ def _task(fields: dict[str, Any], ids: dict[str, str], name: str, ground: Ground
     try:
         paths = [clean_relative(path) for path in fields.get("files", []) if not path.endswith("/")]
         tests = clean_relative(fields["tests"].split("\n")[0]) if fields.get("tests") else ""
-        for manifest in filter(None, map(FORMATS.get, team.stack.manifests[:1])):
-            list(map(manifest.name_of, fields.get("packages", [])))
+        part = team.recipe.part_for([*paths, tests])
+        runtime, dev = _packages(fields, part, team.recipe)
     except (UnsafePath, BadManifest) as error:
         raise InvalidReply(f"Task {name}: {error}") from error
-    stack = team.stack
-    tests = (tests or next(filter(stack.is_test, paths), "")) if role.tests else ""
-    if tests and not stack.is_test(tests):
-        raise InvalidReply(f"Task {name}: `tests` must be one test file, named like {stack.test_example}.")
+    recipe = team.recipe
+    tests = _where_it_runs((tests or next(filter(recipe.is_test, paths), "")) if role.tests else "", recipe)
+    if tests and not recipe.is_test(tests):
+        raise InvalidReply(
+            f"Task {name}: `tests` must be one test file, named like {part.rooted(part.test_example)}."
+        )
     files = [
-        path for path in dict.fromkeys(paths) if not (stack.is_test(path) or stack.configures_runner(path))
+        path for path in dict.fromkeys(paths) if not (recipe.is_test(path) or recipe.configures_runner(path))
     ]
+    if inside := [
+        each for each in ground.tree.submodules if any(f"{path}/".startswith(f"{each}/") for path in paths)
+    ]:
+        raise InvalidReply(
+            f"Task {name}: {inside[0]} is a submodule, another repository, and cannot be changed."
+        )
     if role.tests and not (files or tests):
         raise InvalidReply(f"Task {name} has no files to write.")
     return PlannedTask(
@@ -97,9 +107,38 @@ def _task(fields: dict[str, Any], ids: dict[str, str], name: str, ground: Ground
         depends_on=[ids.get(other, other) for other in dict.fromkeys(fields.get("depends_on", []))],
         requirements=sorted(set(fields.get("requirements", []))),
         interface=fields.get("interface", ""),
-        packages=fields.get("packages", []),
+        packages=runtime,
+        dev_packages=dev,
         read=[path for path in fields.get("read", []) if path in ground.tree],
     )
+
+
+def _packages(fields: dict[str, Any], part: Part, recipe: Recipe) -> tuple[list[str], list[str]]:
+    """Those that the program needs, and those for development. A known test tool is one wherever it was listed."""
+    language, listed, dev = (
+        ecosystem(part.ecosystem),
+        fields.get("packages", []),
+        fields.get("dev_packages", []),
+    )
+    for entry in (*listed, *dev):
+        if recipe.is_stack:
+            for manifest in filter(None, map(FORMATS.get, part.manifests[:1])):
+                manifest.name_of(entry)
+        elif not language.is_package(entry):
+            raise BadManifest(f"{entry!r} is not a published package, written as {language.package_format}.")
+    tools = [entry for entry in listed if language.is_dev_package(entry) and entry not in dev]
+    return [entry for entry in listed if entry not in (*tools, *dev)], [*dev, *tools]
+
+
+def _where_it_runs(path: str, recipe: Recipe) -> str:
+    """A test file that the project's own command would pass over goes where that command looks."""
+    part = recipe.part_for([path])
+    if not (path and part.test_folders) or any(
+        part.local(path).startswith(f"{each}/") for each in part.test_folders
+    ):
+        return path
+    home = next((each for each in part.test_folders if "test" in each), part.test_folders[0])
+    return part.rooted(f"{home}/{PurePosixPath(path).name}")
 
 
 def _twin(task: PlannedTask, others: Sequence[PlannedTask]) -> PlannedTask | None:
@@ -161,7 +200,7 @@ def _ordered(tasks: list[PlannedTask], team: Team) -> list[PlannedTask]:
         task.id
         for task in roots
         if not task.tests
-        and any(path in team.stack.manifests or _SCAFFOLD.fullmatch(path) for path in task.files)
+        and any(team.recipe.is_manifest(path) or _SCAFFOLD.fullmatch(path) for path in task.files)
     ]
     checkers = [t.id for t in tasks if not (team.roles[t.role].tests or t.files or t.id in needed)]
     for task in tasks:
@@ -172,7 +211,12 @@ def _ordered(tasks: list[PlannedTask], team: Team) -> list[PlannedTask]:
     order = [by_id[name] for name in TopologicalSorter({t.id: t.depends_on for t in tasks}).static_order()]
     last_owner: dict[str, str] = {}
     for task in order:
-        for path in map(str.lower, task.files):
+        # The project's own tool writes a package into its manifest and its lock file, which cannot be merged.
+        declares = (task.packages or task.dev_packages) and not team.recipe.is_stack
+        for path in (
+            *map(str.lower, task.files),
+            *([team.recipe.part_for(task.files).label] if declares else ()),
+        ):
             if (owner := last_owner.get(path, task.id)) != task.id and owner not in task.depends_on:
                 task.depends_on.append(owner)
             last_owner[path] = task.id
@@ -198,8 +242,9 @@ def _keyed(tasks: list[PlannedTask], ground: Ground) -> list[PlannedTask]:
         elif task.tests:
             path = PurePosixPath(task.tests)
             stem, dot, suffixes = path.name.partition(".")
-            stem, ending = (stem.removesuffix("_test"), "_test") if stem.endswith("_test") else (stem, "")
-            names = (f"{stem}{f'_{n}' if n > 1 else ''}{ending}{dot}{suffixes}" for n in count(1))
+            stem, ending, *_ = (*re.split(r"(?<=.)(_test|_spec|Tests?)$", stem), "")
+            gap = "" if ending.startswith("Test") else "_"
+            names = (f"{stem}{f'{gap}{n}' if n > 1 else ''}{ending}{dot}{suffixes}" for n in count(1))
             task.tests = str(path.with_name(next(name for name in names if name.lower() not in taken)))
         taken.add(PurePosixPath(task.tests).name.lower())
         keys[task.id] = task.key

@@ -2,14 +2,18 @@
 
 import re
 import sys
+from collections import Counter
 from typing import Any
 
+from hive.recipes.ecosystems import ecosystem
+from hive.recipes.recipe import Part, Recipe
 from hive.roles import schemas
 from hive.roles.context import key_files, project_map
 from hive.roles.plan_rules import Ground, Plan, checked_plan
 from hive.roles.team import Team
 from hive.storage.records import Launch
 from hive.text import clip
+from hive.workspace.trees import Tree
 
 
 def make_plan(
@@ -18,7 +22,6 @@ def make_plan(
     """`setback` says why the last plan did not hold: a summary, and the details."""
     role = team.roles["planner"]
     named = _named_files(team)
-    tests = [path for path in ground.tree.entries if team.stack.is_test(path)]
 
     def prompt(room: int) -> str:
         return team.prompt(
@@ -32,7 +35,12 @@ def make_plan(
             uncovered=sorted(ground.uncovered | ground.owed),
             setback=setback and {"summary": setback[0], "detail": clip(setback[1], room // 4)},
             launch=launch,
-            test_example=tests[-1] if tests else team.stack.test_example.replace("{name}", "NAME"),
+            test_example=" or ".join(
+                _test_example(team.recipe, part, ground.tree) for part in team.recipe.parts
+            ),
+            package_formats=[]
+            if team.recipe.is_stack
+            else [ecosystem(part.ecosystem).package_format for part in team.recipe.parts],
         )
 
     def convert(reply: dict[str, Any]) -> Plan:
@@ -52,9 +60,17 @@ def make_plan(
     )
 
 
+def _test_example(recipe: Recipe, part: Part, tree: Tree) -> str:
+    """An old test from the folder that has most."""
+    tests = recipe.test_files(part, tree.entries)
+    folders = Counter(path.rpartition("/")[0] for path in tests)
+    usual = max(reversed(tests), key=lambda path: folders[path.rpartition("/")[0]], default="")
+    return usual or part.rooted(part.test_example).replace("{name}", "NAME")
+
+
 def _named_files(team: Team) -> list[str]:
     """Source files that the user's own words call for."""
-    suffix = team.stack.test_example.rpartition(".")[2]
+    suffix = team.recipe.parts[0].test_example.rpartition(".")[2]
     text = "\n".join([team.words.text, *team.commands])
     named = re.findall(rf"(?<![\w/.])\w[\w/-]*\.{suffix}\b", text)
     if suffix == "py":
@@ -63,13 +79,15 @@ def _named_files(team: Team) -> list[str]:
         named += [
             f"{name}.py" for name in re.findall(r"^\s*\$ (?!python|pip|echo|cat)(\w+)\s", text, re.MULTILINE)
         ]
-    return [path for path in dict.fromkeys(named) if not team.stack.is_test(path)]
+    return [path for path in dict.fromkeys(named) if not team.recipe.is_test(path)]
 
 
 def _guide(*, existing: bool) -> schemas.Schema:
     task = schemas.PLAN["properties"]["tasks"]["items"]
     names = ("id", "title", "role", "files", "tests", "depends_on", "requirements", "interface", "packages")
-    tasks = schemas.listing(schemas.asking_for(task, (*names, "read") if existing else names), minItems=1)
+    tasks = schemas.listing(
+        schemas.asking_for(task, (*names, "dev_packages", "read") if existing else names), minItems=1
+    )
     return schemas.record({"tasks": tasks}, {"run": schemas.PLAN["properties"]["run"]})
 
 
@@ -85,7 +103,7 @@ def _small_guide(named: list[str]) -> schemas.Schema:
 def _completed(reply: dict[str, Any], team: Team, ground: Ground, named: list[str]) -> dict[str, Any]:
     if len(reply["tasks"]) != 1 or "requirements" in (task := reply["tasks"][0]) or not team.brief:
         return reply
-    suffix = team.stack.test_example.rpartition(".")[2]
+    suffix = team.recipe.parts[0].test_example.rpartition(".")[2]
     stem = re.sub(r"\W+", "_", [*task.get("files", []), ""][0].rpartition("/")[2].partition(".")[0]).lower()
     if (
         not stem.isidentifier()
@@ -95,13 +113,15 @@ def _completed(reply: dict[str, Any], team: Team, ground: Ground, named: list[st
         stem = re.sub(r"^(?=\d)|^test", "app_", team.brief.name.replace("-", "_"))
         stem += "_app" if stem in sys.stdlib_module_names else ""
     existing = [
-        path for path in task.get("files", []) if path in ground.tree and not team.stack.is_test(path)
+        path for path in task.get("files", []) if path in ground.tree and not team.recipe.is_test(path)
     ]
     task["files"] = (
         named or existing or [path for done in ground.accepted for path in done.files] or [f"{stem}.{suffix}"]
     )
-    task["tests"] = team.stack.test_example.replace(
-        "{name}", task["files"][0].rpartition("/")[2].partition(".")[0]
+    task["tests"] = (
+        team.recipe.parts[0]
+        .rooted(team.recipe.parts[0].test_example)
+        .replace("{name}", task["files"][0].rpartition("/")[2].partition(".")[0])
     )
     task["requirements"] = list(range(1, len(team.brief.requirements) + 1))
     return reply

@@ -44,7 +44,7 @@ def load_roles(settings: Settings, warn: Callable[[str], None] = warn_once) -> d
     profiles, problems = load_profiles(layers())
     for problem in problems:
         warn(in_words(problem))
-    return {
+    roles = {
         name: Role(
             name=name,
             description=profile.description,
@@ -62,3 +62,8 @@ def load_roles(settings: Settings, warn: Callable[[str], None] = warn_once) -> d
         )
         for name, profile in profiles.items()
     }
+    # A user who has given each role a model need not have heard of this one.
+    setup = roles["setup"]
+    if not (setup.model.model or setup.model.provider or setup.model.base_url):
+        roles["setup"] = replace(setup, choices=(*setup.choices, *roles["planner"].choices))
+    return roles

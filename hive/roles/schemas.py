@@ -70,6 +70,7 @@ PLAN = record(
                     "requirements": listing(NUMBER),
                     "interface": TEXT,
                     "packages": listing(TEXT),
+                    "dev_packages": listing(TEXT),
                     "read": listing(TEXT),
                 },
             ),

@@ -34,7 +34,7 @@ def write_more_tests(bench: Bench, tree: Tree, survivors: Sequence[Survivor]) ->
         small_cap=300,
         finished=has_written,
     )
-    blocks = [block for block in read_files(session.text, [task.tests]) if team.stack.is_test(block.path)]
+    blocks = [block for block in read_files(session.text, [task.tests]) if team.recipe.is_test(block.path)]
     if blocks:
         return blocks[-1].text if blocks[-1].closed else ""
     return session.tree.text(task.tests) if has_written(session.tree) else ""

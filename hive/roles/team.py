@@ -5,10 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from msgspec import structs
+
 from hive.errors import Stopped
 from hive.i18n import tr
 from hive.models.errors import ContextOverflow
 from hive.models.types import Message, Model, Request
+from hive.recipes.recipe import Recipe
 from hive.recipes.stacks import Stack
 from hive.roles.json_replies import InvalidReply, read_json
 from hive.roles.profiles import Role
@@ -48,11 +51,13 @@ class Team:
     redact: Callable[[str], str]
     words: Words
     stack: Stack
+    recipe: Recipe
     brief: Brief | None = None
     commands: Sequence[str] = ()  # the user's --check commands
     notes: Sequence[str] = field(default_factory=tuple)  # recalled from earlier builds
     small: bool = False
     existing: bool = False  # the user's own repository
+    focus: str = ""  # the folder in it that the user named
 
     def conversation(self, role: Role, key: str, task: PlannedTask | None = None) -> RecordedModel:
         return RecordedModel(
@@ -68,7 +73,18 @@ class Team:
 
     def prompt(self, role: Role, *templates: str, **values: object) -> str:
         notes = self.notes[: 1 if self.small else None] if role.memory else ()
-        shared = {"words": self.words, "brief": self.brief, "stack": self.stack, "commands": self.commands}
+        task, stack = values.get("task"), self.stack
+        part = self.recipe.part_for([task.tests, *task.files] if isinstance(task, PlannedTask) else [])
+        if self.existing and not self.recipe.is_stack:
+            test = f"cd {part.folder} && {part.test}" if part.folder else part.test
+            stack = structs.replace(stack, name=part.ecosystem, test=test, readme_test=())
+        shared: dict[str, object] = {
+            "words": self.words,
+            "brief": self.brief,
+            "stack": stack,
+            "commands": self.commands,
+        }
+        shared |= {"recipe": self.recipe, "part": part, "focus": self.focus}
         return render(*templates, **shared, notes=notes, small=self.small, existing=self.existing, **values)
 
     def reply_cap(self, role: Role, small_cap: int) -> int:

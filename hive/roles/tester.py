@@ -41,7 +41,7 @@ def write_tests(
 
     def written(tree: Tree) -> str:
         # Code may have given the tests another name than the plan did.
-        paths = [path for path in tree.changes_since(base) if team.stack.is_test(path)]
+        paths = [path for path in tree.changes_since(base) if team.recipe.is_test(path)]
         return tree.text(task.tests if task.tests in paths else paths[0]) if paths else ""
 
     session = work(
@@ -51,13 +51,13 @@ def write_tests(
         base,
         prompt,
         may_write=lambda path: (
-            None if team.stack.is_test(path) and path not in base else f"Write only {task.tests}."
+            None if team.recipe.is_test(path) and path not in base else f"Write only {task.tests}."
         ),
         small_cap=300,
         again=bool(complaint or rulings),
         finished=lambda tree: bool(written(tree)),
     )
-    blocks = [block for block in read_files(session.text, [task.tests]) if team.stack.is_test(block.path)]
+    blocks = [block for block in read_files(session.text, [task.tests]) if team.recipe.is_test(block.path)]
     if block := next((b for b in reversed(blocks) if b.path == task.tests), blocks[0] if blocks else None):
         return block.text, not block.closed
     return written(session.tree), False

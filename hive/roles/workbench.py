@@ -11,7 +11,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hive.models.types import Message, ToolCall
-from hive.recipes.environments import InstallError, Lab, Site
+from hive.recipes.environments import Lab
+from hive.recipes.sites import InstallError, Site
 from hive.roles.profiles import Role
 from hive.roles.prompts import system_prompt
 from hive.roles.recording import RecordedModel
@@ -20,7 +21,6 @@ from hive.runtime import Agent, TaskResult, Tool
 from hive.runtime.calls import RunCall
 from hive.storage.records import PlannedTask
 from hive.text import one_line
-from hive.workspace.git import git
 from hive.workspace.snapshots import snapshot
 from hive.workspace.trees import Tree
 
@@ -55,7 +55,7 @@ class Bench:
                 site = stack.enter_context(self.lab.site(tree))
             except InstallError:
                 site = stack.enter_context(self.lab.site(self.installable))
-                tree.checkout(site.folder)
+                site.checkout.lay_out(tree)
             yield site
 
 
@@ -65,14 +65,6 @@ class Session:
     refusals: list[str]
     text: str  # the last reply, which may hold files
     cut_off: bool
-
-
-def make_repository(site: Site, tree: Tree) -> None:
-    """A throwaway repository for tools that expect one. HIVE never reads it back."""
-    git(site.folder, "init", "--quiet", "--template=", "--initial-branch=main")
-    commit = tree.store.commit(tree, "", "The task's starting point")
-    tree.store.export(commit, "", site.folder)
-    git(site.folder, "reset", "--quiet", commit)
 
 
 def work(
@@ -159,10 +151,12 @@ class _ToolJournal:
         self._prepare(call)
         result = await run()
         self._prepare(call)  # a sub-agent's stored steps may have moved the tree on
-        content = team.redact(site.tidy(result.content) if site else result.content)
+        content = site.without_paths(result.content) if site else result.content
+        # A file is shown as it is, or an edit to it would not fit.
+        content = team.redact(site.masked(content) if site and call.name not in _READ_ONLY else content)
         if site and call.name not in _READ_ONLY:
             planned = [*task.files, task.tests]
-            self._on_disk, self.refusals = snapshot(site.folder, self.tree, team.stack.ignored, planned)
+            self._on_disk, self.refusals = snapshot(site.folder, self.tree, team.recipe.ignored, planned)
         step = ToolStep(
             call,
             replace(result, content=content),
@@ -184,7 +178,7 @@ class _ToolJournal:
             self._bench.lab.lay_out(self.site, self.tree)
             self._on_disk, self._has_repository = self.tree, False
         if not self._has_repository and call.name not in _NEED_NO_REPOSITORY:
-            make_repository(self.site, self._start)
+            self.site.checkout.make_repository(self._start)
             self._has_repository = True
 
 

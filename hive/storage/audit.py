@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 
 from hive.storage.files import is_disk_full, write_atomic
+from hive.storage.progress import reporting
 from hive.storage.records import DamagedRecord, Record, read_record
 
 T = TypeVar("T")
@@ -41,6 +42,7 @@ class Audit:
         self.folder = folder
         self.listeners: list[Callable[[Event], None]] = []
         self.announce: Callable[[str, str], None] = lambda task, activity: None  # shown, never stored
+        self.progress: Callable[[str, str], None] = lambda task, text: None  # of a long gate, likewise
         self.halted: BaseException | None = None  # once set, no more work is begun or judged
         self.damaged: list[str] = []  # the files that `events` has passed over
         self._lender = lender
@@ -112,7 +114,8 @@ class Audit:
         self.raise_if_halted()
         self.announce(task, "gates")
         started = time.monotonic()
-        value = compute()
+        with reporting(lambda text: self.progress(task, text)):
+            value = compute()
         self.record("gate", describe(value), value, key=key, task=task, seconds=time.monotonic() - started)
         return value
 

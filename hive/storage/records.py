@@ -39,7 +39,15 @@ class BuildRequest(Record, kw_only=True):
     created: float
     idea: str
     existing: str = ""  # the repository given with --in
+    folder: str = ""  # the folder in it that was named, if not its root
     brief: Brief | None = None
+
+
+class RepositoryInfo(Struct, frozen=True):
+    """What a commit's tree does not tell of its repository."""
+
+    tags: tuple[str, ...] = ()  # the latest that lead up to it, the nearest last
+    submodules: dict[str, str] = {}  # each one's tree, or "" where it is not checked out
 
 
 class Launch(Struct, frozen=True):
@@ -60,6 +68,7 @@ class PlannedTask(Record, kw_only=True):
     requirements: list[int] = []
     interface: str = ""
     packages: list[str] = []
+    dev_packages: list[str] = []
     read: list[str] = []
 
 
@@ -95,6 +104,10 @@ class GateResult(Struct):
     tests_passed: int = 0  # in the whole run
     launched: str = ""
     flaky: list[str] = []  # old tests that failed, but not because of the change
+    old_failures: list[str] = []  # tests that fail on the starting tree too
+    suspects: list[str] = []  # the files of old tests that the change broke
+    project_checks: list[str] = []  # the project's own, which found nothing new
+    unguarded: list[str] = []
 
 
 class Issue(Struct, frozen=True):
@@ -181,6 +194,7 @@ class Verification(Record, kw_only=True):
     install: list[str] = []
     run: list[str] = []
     test: list[str] = []
+    unguarded: list[str] = []  # for people: what no check covered
 
 
 class DamagedRecord(HiveError):

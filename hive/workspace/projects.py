@@ -1,6 +1,8 @@
 """The user's side: reading their repositories, and delivering into them without overwriting anything."""
 
 import shlex
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -8,10 +10,12 @@ from hive.errors import Stopped, UsageError
 from hive.i18n import tr
 from hive.storage.faults import fault_point
 from hive.storage.files import remove_tree, sync_folder
+from hive.storage.records import RepositoryInfo
 from hive.workspace.git import GitError, git
 from hive.workspace.trees import TreeStore
 
 _UNFINISHED = "hive-delivering"
+_TAGS = 20
 
 
 def require_free(folder: Path) -> None:
@@ -23,14 +27,60 @@ def require_free(folder: Path) -> None:
         raise UsageError(tr("{path} is not a folder. Name another with --out.", path=nearest))
 
 
+def locate(folder: Path) -> tuple[Path, str]:
+    """The repository that holds a folder, and the folder's path in it."""
+    root, head = _root_and_head(folder)
+    inner = "/".join(folder.resolve().relative_to(root).parts)
+    if inner and not git(root, "ls-tree", "-d", head, "--", inner, as_user=True):
+        raise UsageError(
+            tr(
+                "No file in {path} is committed to the repository at {root}. Commit it first.",
+                path=folder,
+                root=root,
+            )
+        )
+    return root, inner
+
+
 def head_of(repository: Path) -> str:
     """The commit to start from. Raises UsageError, with the way forward, where there is none."""
+    root, head = _root_and_head(repository)
+    if root != repository.resolve():
+        raise UsageError(
+            tr("{path} is no longer a repository of its own. Restore its .git.", path=repository)
+        )
+    return head
+
+
+def describe(store: TreeStore, repository: Path, commit: str) -> RepositoryInfo:
+    """Also copies in the submodules, as far as they are checked out."""
+    options = ("--merged", commit, "--sort=-creatordate", f"--count={_TAGS}", "--format=%(refname:lstrip=2)")
+    tags = git(repository, "for-each-ref", *options, "refs/tags", as_user=True).splitlines()[::-1]
+    with suppress(GitError):
+        nearest = git(repository, "describe", "--tags", "--abbrev=0", commit, as_user=True)
+        tags = [*(tag for tag in tags if tag != nearest), nearest]
+    return RepositoryInfo(tuple(tags), dict(_submodules(store, repository, commit)))
+
+
+def _submodules(store: TreeStore, repository: Path, commit: str) -> Iterator[tuple[str, str]]:
+    for path, pinned in store.tree_of(commit).submodules.items():
+        try:
+            store.fetch(repository / path, pinned)
+        except GitError:
+            yield path, ""
+        else:
+            yield path, store.tree_of(pinned).sha
+            yield from (
+                (f"{path}/{inner}", tree) for inner, tree in _submodules(store, repository / path, pinned)
+            )
+
+
+def _root_and_head(repository: Path) -> tuple[Path, str]:
     if not repository.is_dir():
         raise UsageError(tr("{path} is not a folder. Check the path.", path=repository))
     try:
-        root = Path(git(repository, "rev-parse", "--show-toplevel", as_user=True))
-        if root.resolve() == repository.resolve():
-            return git(repository, "rev-parse", "--verify", "HEAD^{commit}", as_user=True)
+        root = Path(git(repository, "rev-parse", "--show-toplevel", as_user=True)).resolve()
+        return root, git(repository, "rev-parse", "--verify", "HEAD^{commit}", as_user=True)
     except GitError as error:
         if "dubious ownership" in str(error):
             raise UsageError(str(error)) from error
@@ -42,9 +92,6 @@ def head_of(repository: Path) -> str:
                 quoted=shlex.quote(str(repository)),
             )
         ) from error
-    raise UsageError(
-        tr("{path} is inside a repository. Give its root: --in {root}", path=repository, root=root)
-    )
 
 
 def has_edits(repository: Path) -> bool:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import stat
 from collections.abc import Collection, Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
@@ -12,7 +12,7 @@ from hive import limits
 from hive.i18n import english
 from hive.storage.records import Changes
 from hive.workspace.paths import UnsafePath, clean_relative, inside
-from hive.workspace.trees import EXECUTABLE, FILE, LINK, SUBMODULE, Tree
+from hive.workspace.trees import EXECUTABLE, FILE, LINK, SUBMODULE, Tree, folders_of
 
 
 def snapshot(
@@ -22,11 +22,11 @@ def snapshot(
 
     Generated and ignored files are passed over, unless they are tracked or planned.
     """
-    ignored = GitIgnoreSpec.from_lines([*base.text(".gitignore").splitlines(), *generated])
+    ignored = GitIgnoreSpec.from_lines([*_ignore_rules(base), *generated])
     changes: Changes = {path: None for path, entry in base.entries.items() if not entry.startswith(SUBMODULE)}
     refusals: list[str] = []
     changed = 0
-    for path, status in _walk(folder, ignored, {*base.entries, *planned}):
+    for path, status in _walk(folder, ignored, {*base.entries, *planned}, base.submodules):
         changes.pop(path, None)
         is_link = stat.S_ISLNK(status.st_mode)
         mode = LINK if is_link else EXECUTABLE if status.st_mode & stat.S_IXUSR else FILE
@@ -51,12 +51,24 @@ def snapshot(
     return base.overlay(changes), refusals
 
 
+def _ignore_rules(tree: Tree) -> Iterator[str]:
+    """The rules of every .gitignore, as seen from the root."""
+    for path, text in tree.texts(path for path in tree.entries if path.rpartition("/")[2] == ".gitignore"):
+        folder = path.removesuffix(".gitignore")
+        for line in filter(None, (line.strip() for line in text.splitlines() if not line.startswith("#"))):
+            sign, rule = ("!", line[1:]) if line.startswith("!") else ("", line)
+            is_anchored = "/" in rule.rstrip("/")
+            yield f"{sign}/{folder}{rule.lstrip('/') if is_anchored else '**/' + rule}"
+
+
 def _blob_id(content: bytes) -> str:
     return hashlib.sha1(b"blob %d\0" % len(content) + content, usedforsecurity=False).hexdigest()
 
 
-def _walk(root: Path, ignored: GitIgnoreSpec, kept: set[str]) -> Iterator[tuple[str, os.stat_result]]:
-    kept_folders = {str(parent) for path in kept for parent in PurePosixPath(path).parents}
+def _walk(
+    root: Path, ignored: GitIgnoreSpec, kept: set[str], submodules: Collection[str]
+) -> Iterator[tuple[str, os.stat_result]]:
+    kept_folders = folders_of(kept)
     pending = [""]
     while pending:
         prefix = pending.pop()
@@ -66,7 +78,7 @@ def _walk(root: Path, ignored: GitIgnoreSpec, kept: set[str]) -> Iterator[tuple[
             continue
         for child in children:
             path = prefix + child.name
-            if child.name.lower() == ".git":
+            if child.name.lower() == ".git" or path in submodules:
                 continue
             if child.is_dir(follow_symlinks=False):
                 if path in kept_folders or not ignored.match_file(path + "/"):

@@ -21,6 +21,15 @@ EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 FILE, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
 
 
+def folders_of(paths: Iterable[str]) -> set[str]:
+    """Every folder on the way to these paths."""
+    folders = set()
+    for path in paths:
+        while (path := path.rpartition("/")[0]) and path not in folders:
+            folders.add(path)
+    return folders
+
+
 class TreeStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -34,6 +43,12 @@ class TreeStore:
         (self.folder / "info").mkdir(exist_ok=True)
         # Files are stored byte for byte, whatever a project's .gitattributes asks for.
         (self.folder / "info/attributes").write_text("* -text -filter -ident -working-tree-encoding\n")
+
+    def object_folders(self) -> list[Path]:
+        """Its own, and those that it borrows from."""
+        own = self.folder / "objects"
+        borrowed = own / "info/alternates"
+        return [own, *map(Path, borrowed.read_text().splitlines() if borrowed.exists() else ())]
 
     def store(self, content: bytes | str, mode: str = FILE) -> str:
         data = content.encode() if isinstance(content, str) else content
@@ -107,6 +122,17 @@ class Tree:
             entries[os.fsdecode(path)] = f"{mode} {sha}"
         return entries
 
+    @cached_property
+    def submodules(self) -> dict[str, str]:
+        """Each one's commit, by its path."""
+        return {path: entry.split()[1] for path, entry in self.entries.items() if entry.startswith(SUBMODULE)}
+
+    def subtree(self, folder: str) -> "Tree":
+        if not folder:
+            return self
+        listed = git(self.store.folder, "ls-tree", "-d", self.sha, "--", folder).split()
+        return self.store.tree(listed[2] if listed and listed[1] == "tree" else EMPTY_TREE)
+
     def __contains__(self, path: str) -> bool:
         return path in self.entries
 
@@ -139,10 +165,8 @@ class Tree:
         return self.overlay({path: self.store.store(files[path], modes.get(path, FILE)) for path in files})
 
     def changes_since(self, base: "Tree") -> Changes:
-        paths = sorted(self.entries.keys() | base.entries.keys())
-        return {
-            path: self.entries.get(path) for path in paths if self.entries.get(path) != base.entries.get(path)
-        }
+        paths = sorted({path for path, _ in self.entries.items() ^ base.entries.items()})
+        return {path: self.entries.get(path) for path in paths}
 
     def diff_since(self, base: "Tree", paths: Iterable[str] = ()) -> str:
         return git(self.store.folder, "diff-tree", "-p", "--no-renames", base.sha, self.sha, "--", *paths)

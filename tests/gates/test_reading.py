@@ -116,7 +116,7 @@ def test_hollow():
 
 
 def test_tests_are_found_in_source_and_can_be_cut_out():
-    stack = load_stacks(Settings(), pytest.fail)["python"]
+    stack = load_stacks(Settings(), pytest.fail)["python"].recipe
     names = declared_tests("test_f.py", TESTS, stack)
     assert names == ["test_r1_helper", "test_raises", "test_hollow"]
     assert hollow_tests("test_f.py", TESTS) == {"test_hollow"}

@@ -24,7 +24,8 @@ def check(tmp_path_factory):
     team = SimpleNamespace(
         settings=Settings(),
         roles=roles,
-        stack=load_stacks(Settings(), pytest.fail)["python"],
+        stack=(stack := load_stacks(Settings(), pytest.fail)["python"]),
+        recipe=stack.recipe,
         brief=Brief(name="calc", summary="", requirements=["one"]),
         small=False,
     )

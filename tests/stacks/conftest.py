@@ -22,6 +22,6 @@ def tree_of(tmp_path):
 @pytest.fixture
 def lab_of(tmp_path, stacks, installs):
     def make(name, existing=False, folder="trees"):
-        return Lab(stacks[name], find_sandbox(), Settings(), tmp_path / folder, existing)
+        return Lab(stacks[name].recipe, find_sandbox(), Settings(), tmp_path / folder, existing)
 
     return make

@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hive.recipes.environments import InstallError, Lab
+from hive.recipes.environments import Lab
 from hive.recipes.registries import registry_access
+from hive.recipes.sites import InstallError
 from hive.recipes.stacks import Stack
 from hive.settings.schema import Settings
 from hive.workspace.sandbox import find_sandbox
@@ -135,7 +136,7 @@ def test_only_the_credentials_of_a_named_registry_are_passed_on(own_settings, mo
 def test_an_environment_is_made_once_and_again_if_it_is_not_whole(own_settings, tmp_path, tree_of):
     install = 'echo >> "$DOWNLOADS/runs"; mkdir "$ENV"; touch "$ENV/a"; [ ! -f broken ] && touch "$ENV/b"'
     stack = Stack(name="sh", install=install, test="", test_files=(), test_pattern="", test_example="")
-    lab, tree = Lab(stack, find_sandbox(), Settings(), tmp_path / "trees"), tree_of({})
+    lab, tree = Lab(stack.recipe, find_sandbox(), Settings(), tmp_path / "trees"), tree_of({})
 
     def use(tree):
         with lab.site(tree) as site:

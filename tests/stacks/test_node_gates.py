@@ -40,7 +40,7 @@ def run(lab_of, tree_of):
         manifest = {"type": "commonjs" if stack == "jest" else "module", "devDependencies": packages or {}}
         lab, tree = lab_of(stack), tree_of({"package.json": json.dumps(manifest), **contents})
         with lab.site(tree) as site:
-            return run_tests(site, lab.stack, tree, next(iter(contents)))
+            return run_tests(site, lab.recipe, tree, next(iter(contents)))
 
     return run
 
@@ -49,7 +49,7 @@ def test_a_test_passes_only_in_its_own_file_and_in_every_place(run, stacks):
     broken = f'{HEAD}import "../missing.js";\ntest("alone", () => {{}});\n'
     ran = run({PATH: HEAD + TRICKY, "tests/b c.test.js": broken})
 
-    assert {name: ran.passed(PATH, name) for name in declared_tests(PATH, TRICKY, stacks["node"])} == {
+    assert {name: ran.passed(PATH, name) for name in declared_tests(PATH, TRICKY, stacks["node"].recipe)} == {
         "twice": False,
         'says "<hi>" & it\'s a[0] at 0xdeadbeef': True,
         "optioned": False,

@@ -14,9 +14,16 @@ from hive.i18n import tr
 @click.option("--file", metavar="SPEC", help=tr("Read the idea from a file."))
 @click.option("--brief", "brief_file", metavar="FILE", help=tr("Start from a ready brief, with no dialogue."))
 @out_option
-@click.option("--in", "existing", metavar="DIR", help=tr("Change this git repository, on a new branch."))
+@click.option(
+    "--in",
+    "existing",
+    metavar="DIR",
+    help=tr("Change this git repository, or this folder in one, on a new branch."),
+)
 @check_option
-@click.option("--stack", metavar="NAME", help=tr("python, node, or one of your own."))
+@click.option(
+    "--stack", metavar="NAME", help=tr("python, node, react, fullstack, go, rust, java, or one of your own.")
+)
 @click.option("--queue", is_flag=True, help=tr("Hand the build to the daemon."))
 @click.option("--agent", default="default", metavar="NAME", help=tr("Whose queue it joins."))
 @run_options
@@ -51,10 +58,13 @@ def command(
         words = checked_words(words, settings)
         target, repository = (Path(name).expanduser().resolve() if name else None for name in (out, existing))
         commands = inputs.checked_commands(checks, settings)
+        flags["env"] = inputs.parse_variables(flags["env"])
         options = with_flags(Options(out=str(target or ""), checks=commands), flags)
         preflight.check_places(target, repository)
         session.check(settings, options)
-        session.build = build = create_build(words, options, settings, existing=repository, brief=brief)
+        session.build = build = create_build(
+            words, options, settings, existing=repository, brief=brief, variables=flags["env"]
+        )
         if queue:
             from hive.daemon.control import daemon_status
             from hive.daemon.queue import enqueue

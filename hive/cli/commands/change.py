@@ -28,9 +28,12 @@ def command(
     from hive.orchestrator.builds import find_build
     from hive.orchestrator.requests import checked_words, request_change
     from hive.orchestrator.run import Run
+    from hive.recipes.variables import store_variables
     from hive.settings.load import load_settings
 
     def prepare(run: Run) -> None:
+        flags["env"] = inputs.parse_variables(flags["env"])
+        store_variables(run.build.folder, flags["env"])
         options = with_flags(run.checkpoint.options, {**flags, "yes": bool(flags["yes"])})
         options.checks = list(dict.fromkeys([*options.checks, *commands]))
         session.check(settings, options)

@@ -24,13 +24,14 @@ def command(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    from hive.cli import preflight
+    from hive.cli import inputs, preflight
     from hive.cli.session import Session, with_flags
     from hive.errors import UsageError
     from hive.orchestrator.builds import find_build
     from hive.orchestrator.machine import State
     from hive.orchestrator.requests import checked_words
     from hive.orchestrator.run import Run
+    from hive.recipes.variables import store_variables
     from hive.settings.load import load_settings
 
     def prepare(run: Run) -> None:
@@ -41,6 +42,8 @@ def command(
             )
         if now.state is State.DONE:
             return
+        flags["env"] = inputs.parse_variables(flags["env"])
+        store_variables(run.build.folder, flags["env"])
         now.options = with_flags(now.options, flags)
         if out and (target := Path(out).expanduser().resolve()) != Path(now.options.out):
             if now.project or run.build.request.existing:

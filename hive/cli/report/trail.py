@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from hive.gates.trial import Baseline
+from hive.gates.baseline import Baseline
 from hive.models.types import Usage
 from hive.orchestrator.budget import usage_of
 from hive.orchestrator.checkpoint import TaskProgress
@@ -91,7 +91,7 @@ def _take(chapter: Chapter, event: Event) -> None:
         _take_gate(chapter, event)
     elif event.kind == "note":
         activity = "coder"  # the only note that takes time is an external engine's run
-        if event.summary:
+        if event.summary and ".unguarded" not in event.key:
             (chapter.unread if ".unread" in event.key else chapter.notes).append(
                 f"{event.task}: {event.summary}" if event.task else event.summary
             )

@@ -82,6 +82,8 @@ def _of_version(edition: Edition) -> Iterator[Concern]:
             yield Concern(tr("Unverified"), f"{each.number}. {each.text} ({retell(each.note)})", grave=True)
         elif each.status == "failing":
             yield Concern(tr("Tests fail"), f"{each.number}. {each.text}", grave=True)
+    for note in edition.verification.unguarded if edition.verification else ():
+        yield Concern(tr("Not guarded"), retell(note), grave=True)
     for note in edition.chapter.unread:
         yield Concern(tr("Not checked"), note)
     if failing := edition.chapter.baseline.failing:

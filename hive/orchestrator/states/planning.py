@@ -77,7 +77,7 @@ def leave_best_work(context: Context) -> None:
 def _ground(context: Context) -> Ground:
     now, build, work = context.checkpoint, context.build, context.groundwork()
     accepted = [build.task(key) for key in now.accepted]
-    is_refactor = work.assembler.brief.kind == "refactor" and bool(work.baseline.passing)
+    is_refactor = work.assembler.brief.kind == "refactor" and bool(work.baseline.guards)
     needs_tests = not (work.proving_checks or is_refactor)
     uncovered = {entry.requirement for entry in gather_evidence(context) if entry.status == "unverified"}
     if not needs_tests:

@@ -1,5 +1,6 @@
 """The only way to DONE: a fresh copy installs, every check passes, and there is evidence."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from hive.gates.inspection import inspect
@@ -7,22 +8,24 @@ from hive.gates.trial import try_out
 from hive.i18n import english, tr
 from hive.orchestrator.attempt import describe
 from hive.orchestrator.checkpoint import Setback
-from hive.orchestrator.context import Context
+from hive.orchestrator.context import Context, Groundwork
 from hive.orchestrator.delivery import deliver
 from hive.orchestrator.evidence import gather_evidence
 from hive.orchestrator.finishing import finished_tree
 from hive.orchestrator.machine import Move
 from hive.orchestrator.scheduling import demands_on
 from hive.storage.records import Failure, GateResult, Verification
+from hive.workspace.trees import Tree
 
 
 def verifying(context: Context) -> Move:
     now, ground = context.checkpoint, context.groundwork()
-    stack, (tree, usage) = ground.lab.stack, finished_tree(context)
+    stack, recipe, (tree, usage) = ground.assembler.stack, ground.lab.recipe, finished_tree(context)
+    has_readme = recipe.is_stack or not ground.lab.existing
 
     def verify() -> GateResult:
-        stub = inspect(tree, ground.assembler.origin, stack, ground.checks, words=ground.team.words.text)
-        demands = replace(demands_on(context, context.accepted_results()), fresh=True)
+        stub = inspect(tree, ground.assembler.origin, recipe, ground.checks, words=ground.team.words.text)
+        demands = replace(demands_on(context, context.accepted_results()), fresh=True, whole=True)
         return GateResult(stub) if stub else try_out(ground.lab, tree, demands)
 
     gates = context.audit.once(
@@ -35,11 +38,12 @@ def verifying(context: Context) -> Move:
         version=now.version,
         tree=tree.sha,
         gates=gates,
-        evidence=gather_evidence(context, set(gates.passed)),
+        evidence=gather_evidence(context, set(gates.passed), gates.tests_passed),
         proving_checks=[label for label in ground.proving_checks if gates.checks.get(label)],
-        install=list(stack.readme_install),
+        install=list(stack.readme_install) if has_readme else [],
         run=usage,
-        test=list(stack.readme_test),
+        test=list(stack.readme_test) if has_readme else [],
+        unguarded=[*ground.unguarded, *gates.unguarded, *_also_unguarded(ground, tree, gates)],
     )
     context.build.save(verification)
     if failure := gates.failure or lack_of_evidence(verification):
@@ -48,6 +52,18 @@ def verifying(context: Context) -> Move:
     deliver(context, tree)
     now.setback = None
     return Move("verified", tr("a fresh copy installs and passes every check"))
+
+
+def _also_unguarded(ground: Groundwork, tree: Tree, gates: GateResult) -> Iterator[str]:
+    if red := gates.old_failures:
+        yield english(
+            "Old tests that fail with and without the change: {count:d}, such as {test}",
+            count=len(red),
+            test=red[0],
+        )
+    changed = tree.changes_since(ground.assembler.origin) if ground.lab.existing else ()
+    if outside := [path for path in changed if not ground.lab.recipe.part_of(path)]:
+        yield english("No part of the recipe covers the change to {files}.", files=", ".join(outside[:5]))
 
 
 def lack_of_evidence(verification: Verification) -> Failure | None:

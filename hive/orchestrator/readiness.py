@@ -1,0 +1,68 @@
+"""What is settled before any model is paid: the recipe, and that this machine can do the work."""
+
+import re
+import shutil
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from hive.errors import Stopped
+from hive.i18n import tr
+from hive.recipes.cache import digest
+from hive.recipes.environments import Lab
+from hive.recipes.search import BrokenTests, Proved, Repair, Search
+from hive.storage.audit import Audit
+from hive.storage.progress import reporting
+from hive.storage.records import Brief
+
+_SERVES = re.compile(
+    r"(?i)\b(flask|fastapi|django|express(\.js)?|fastify|react|web|http|rest|json)[ -]"
+    r"((web|rest|http) )?(server|service|app|application|site|back[ -]?end|api)\b(?! (log|client|response))"
+    r"|http://(localhost|127\.0\.0\.1):\d"
+)
+
+
+def proved_recipe(
+    search: Search, audit: Audit, version: int, repair: Callable[[], Repair | None], *, allow_broken: bool
+) -> Proved | None:
+    """None where the stack is the recipe. Only success is recorded, so a resume tries again what the user has mended."""
+    key = f"v{version}.recipe.{digest(search.stack.name, search.programs, sorted(search.lab.passed))[:8]}"
+    if found := audit.find(key, Proved):
+        return found
+    if search.needs_no_search():
+        return None
+    audit.raise_if_halted()
+    audit.announce("", "gates")
+    with reporting(lambda text: audit.progress("", text)):
+        found = search.find(None if allow_broken or not search.lab.existing else repair())
+        if problem := found.proof.problem:
+            if not allow_broken:
+                raise BrokenTests("\n".join([problem, *found.recipe.unguarded]))
+            found = search.despite(found)
+    audit.raise_if_halted()
+    audit.record("note", "", found, key=key)
+    return found
+
+
+def on_users_path(programs: Sequence[str]) -> tuple[str, ...]:
+    """Those that the user has installed. A program of HIVE's own environment is not the project's to use."""
+    own = Path(sys.prefix, "bin") if sys.prefix != sys.base_prefix else None
+    return tuple(name for name in programs if (found := shutil.which(name)) and Path(found).parent != own)
+
+
+def require_loopback(lab: Lab, words: str, brief: Brief) -> None:
+    """A server that cannot listen would fail every attempt, through no fault of its code."""
+    serves = brief.kind == "web" or (not brief.kind and not lab.existing and _SERVES.search(words))
+    if serves and (obstacle := lab.sandbox.loopback_obstacle(lab.settings.sandbox.allow_tcp)):
+        raise Stopped(obstacle)
+
+
+def require_programs(missing: Sequence[str], is_to_come: Callable[[str], bool]) -> None:
+    if lacking := [name for name in missing if not is_to_come(name)]:
+        raise Stopped(
+            tr(
+                "A --check calls {name}, which neither the project nor this machine has. Install it or add it to "
+                "the project's development dependencies, then try again. If it is to be written, name it in the request.",
+                name=lacking[0],
+            )
+        )

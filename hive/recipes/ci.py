@@ -1,0 +1,65 @@
+"""The shell commands that a project gives in its CI, its Makefile and its scripts. They are read, never run."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+
+from hive.recipes.folders import Folder, table
+
+
+@dataclass(frozen=True)
+class Job:
+    source: str
+    commands: list[list[str]]
+
+    def calls(self, program: str) -> list[list[str]]:
+        """The arguments of each command that runs this program, directly or through a wrapper."""
+        return [
+            words[at + 1 :]
+            for words in self.commands
+            if not {"install", "add", "echo"} & set(words[:4])
+            for at in [next((at for at, word in enumerate(words) if posixpath.basename(word) == program), -1)]
+            if at >= 0 and (at == 0 or words[at - 1] not in ("--with", "-e", "--group", "--extra", "-G"))
+        ]
+
+
+def jobs(folder: Folder) -> Iterator[Job]:
+    """Those that work in this folder."""
+    root = Folder(folder.tree)
+    # The workflow that is named for tests says most about them.
+    for path in sorted(folder.ci, key=lambda path: not re.search(r"/(tests?|ci)\.", path)):
+        for job in table(root.yaml(path), "jobs").values():
+            usual = table(job, "defaults", "run").get("working-directory", ".")
+            steps = (
+                [table(step) for step in listed]
+                if isinstance(listed := table(job).get("steps"), list)
+                else []
+            )
+            here = (
+                step
+                for step in steps
+                if posixpath.normpath(str(step.get("working-directory", usual))) == (folder.path or ".")
+            )
+            yield Job(path, commands("\n".join(str(step.get("run", "")) for step in here)))
+    for path in folder.glob("/Makefile", "/justfile", "/scripts/test*", "/scripts/lint*", "/scripts/check*"):
+        yield Job(path, commands(re.sub(r"(?m)^\t[@-]*", "", folder.text(path))))
+
+
+def commands(script: str) -> list[list[str]]:
+    found = []
+    for line in re.split(r"\n|&&|;", re.sub(r"\$\{\{.*?\}\}", "$X", script.replace("\\\n", " "))):
+        with suppress(ValueError):
+            found.append(shlex.split(line, comments=True))
+    return list(filter(None, found))
+
+
+def option_values(arguments: list[str], *options: str) -> list[str]:
+    """What follows each of these options, as `--name value` or `--name=value`."""
+    joined = [
+        word.partition("=")[2] for word in arguments if "=" in word and word.partition("=")[0] in options
+    ]
+    return [*joined, *(value for option, value in pairwise(arguments) if option in options)]

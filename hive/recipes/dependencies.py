@@ -1,0 +1,75 @@
+"""Declaring packages where the project keeps them, and refreshing its lock files with its own tool."""
+
+from collections.abc import Sequence
+
+from hive.recipes.ecosystems import ecosystem
+from hive.recipes.environments import Lab
+from hive.recipes.folders import Folder
+from hive.recipes.recipe import Part
+from hive.recipes.sites import InstallError
+from hive.workspace.trees import FILE, Tree
+
+
+def with_packages(
+    lab: Lab, tree: Tree, files: Sequence[str], runtime: Sequence[str], dev: Sequence[str]
+) -> Tree:
+    """The tree with these packages declared for the part that the `files` are in. Raises InstallError."""
+    part = lab.recipe.part_for(files)
+    language = ecosystem(part.ecosystem)
+    for entries, command, is_dev in ((runtime, part.add, False), (dev, part.add_dev or part.add, True)):
+        if entries and command:
+            tree = _after(lab, tree, part, command, entries, member=_member(tree, part, files))
+        elif entries:
+            try:
+                edited = language.with_packages(Folder(tree, part.folder), entries, dev=is_dev)
+            except ValueError as error:
+                raise InstallError(str(error)) from error
+            tree = tree.with_files({part.rooted(path): text for path, text in edited.items()})
+    return tree
+
+
+def with_locks(lab: Lab, tree: Tree, origin: Tree, *, create: bool = False) -> Tree:
+    """A project that keeps no lock file gets none, unless it is to `create` them. Raises InstallError."""
+    changed = tree.changes_since(origin)
+    for part in lab.recipe.parts:
+        is_locked = create or part.matching(part.lock_files, tree.entries)
+        if part.lock and is_locked and any(map(part.is_manifest, changed)):
+            tree = _after(lab, tree, part, part.lock, (), create=create)
+    return tree
+
+
+def _after(
+    lab: Lab,
+    tree: Tree,
+    part: Part,
+    command: str,
+    arguments: Sequence[str],
+    *,
+    member: str = ".",
+    create: bool = False,
+) -> Tree:
+    """The tree with what this command did to the manifests, and nothing else that it did."""
+    with lab.bare_site(tree) as site:
+        lab.online(site, part).install(command, *arguments, MEMBER=member)
+        # A file that is named outright may be new, as go.sum is with the first dependency.
+        named = [
+            *(each for each in part.manifests if each.startswith("/")),
+            *(part.lock_files if create else ()),
+        ]
+        paths = {*filter(part.is_manifest, tree.entries), *(part.rooted(each.lstrip("/")) for each in named)}
+        kept = {path: (site.folder / path).read_bytes() for path in paths if site.holds(site.folder / path)}
+    changed = {
+        path: data for path, data in kept.items() if data.decode("utf-8-sig", "replace") != tree.text(path)
+    }
+    regular = (path for path in changed if tree.entries.get(path, FILE).startswith("100"))
+    return tree.overlay(
+        {path: tree.store.store(changed[path], tree.entries.get(path, FILE).split()[0]) for path in regular}
+    )
+
+
+def _member(tree: Tree, part: Part, files: Sequence[str]) -> str:
+    """In a workspace, the folder of the package that the first of these files belongs to."""
+    markers = ecosystem(part.ecosystem).markers
+    first = next((path for path in files if path and part.holds(path)), "")
+    inner = (folder for folder in Folder(tree, first).parents if len(folder.path) > len(part.folder))
+    return next((part.local(folder.path) for folder in inner if folder.first(*markers)), ".")

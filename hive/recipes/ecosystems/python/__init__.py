@@ -1,0 +1,233 @@
+"""Python: uv, Poetry, PDM, Pipenv, pip, tox and conda; pytest, unittest and Django's runner."""
+
+import re
+import shlex
+import tomllib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from msgspec.structs import replace
+from packaging.requirements import InvalidRequirement, Requirement
+
+from hive.recipes.ecosystems.base import Ecosystem
+from hive.recipes.ecosystems.python import declaring, linters
+from hive.recipes.ecosystems.python.installers import PIP, VENV, Installer, installers
+from hive.recipes.ecosystems.python.project import CHECKING, TESTING, Project, ini, package_name
+from hive.recipes.ecosystems.python.runners import PYTEST, runners
+from hive.recipes.folders import Folder, strings, table
+from hive.recipes.recipe import Part, globs
+from hive.recipes.stacks import built_in_stacks
+
+_STACK = built_in_stacks()["python"]
+_TOOLS = (
+    "pytest",
+    "mypy",
+    "ruff",
+    "black",
+    "flake8",
+    "isort",
+    "pylint",
+    "bandit",
+    "coverage",
+    "ty",
+    "tox",
+    "nox",
+)
+_DEVELOPMENT = re.compile(
+    rf"{'|'.join(_TOOLS)}|pytest-.*|flake8-.*|types-.*|.*-stubs|hypothesis|freezegun|time-machine|responses|respx"
+    r"|requests-mock|mock|pyfakefs|factory-boy|syrupy|testfixtures|moto|pyright|pre-commit"
+)
+_NATIVE = (
+    "*.c",
+    "*.cc",
+    "*.cpp",
+    "*.h",
+    "*.hpp",
+    "*.pyx",
+    "*.pxd",
+    "*.rs",
+    "Cargo.toml",
+    "meson.build",
+    "CMakeLists.txt",
+)
+_MOST_CANDIDATES = 5
+
+
+def _ensuring(package: str) -> str:
+    return f"python -c 'import {package}' 2>/dev/null || {PIP} {package}"
+
+
+class Python(Ecosystem):
+    markers = (
+        "pyproject.toml",
+        "setup.py",
+        "setup.cfg",
+        "requirements.txt",
+        "Pipfile",
+        "environment.yml",
+        "environment.yaml",
+        "tox.ini",
+        "manage.py",
+    )
+    suffixes = (".py",)
+    registry = "pypi"
+    package_format = "name or name>=version"
+    defaults = Part(
+        ecosystem="python",
+        manifests=(
+            "pyproject.toml",
+            "setup.py",
+            "setup.cfg",
+            "*requirements*.txt",
+            "requirements/*.txt",
+            "Pipfile",
+            "environment.y*ml",
+            "tox.ini",
+            "uv.toml",
+        ),
+        environment={
+            "PATH": "$INSTALLED/bin:$PATH",
+            "VIRTUAL_ENV": "$INSTALLED",
+            "PYTHONPATH": "$HELPERS/python",
+            "PYTHONHASHSEED": "0",
+            "UV_PROJECT_ENVIRONMENT": "$INSTALLED",
+            "UV_NO_SYNC": "1",
+        },
+        install_environment={
+            "UV_CACHE_DIR": "$DOWNLOADS/uv",
+            "UV_PYTHON": "$PROJECT_PYTHON",
+            "UV_LINK_MODE": "copy",
+            "UV_COMPILE_BYTECODE": "1",
+            "UV_PYTHON_DOWNLOADS": "never",
+            "XDG_CACHE_HOME": "$DOWNLOADS",
+            "CONDA_PKGS_DIRS": "$DOWNLOADS/conda",
+            "CARGO_HOME": "$DOWNLOADS/cargo",
+            "PDM_CHECK_UPDATE": "false",
+            "POETRY_KEYRING_ENABLED": "false",
+        },
+        setup=(VENV, f"{PIP} pytest"),
+        outputs=("build/", "*.egg-info/", "target/"),
+        test=PYTEST,
+        test_some=f'{PYTEST} "$@"',
+        list_tests=f"{PYTEST} --collect-only",
+        test_files=_STACK.test_files,
+        test_pattern=_STACK.test_pattern,
+        test_example=_STACK.test_example,
+        canary=_STACK.canary,
+        source_files=_STACK.source_files,
+        runner_files=(*_STACK.runner_files, "hive_*.py"),
+        check_files=linters.CONFIGURATION,
+        generated=(*_STACK.generated, "*.so", ".tox/"),
+        coverage=_STACK.coverage,
+    )
+
+    def detect(self, folder: Folder) -> list[Part]:
+        project = Project(folder)
+        if not folder.glob("*.py", "/pyproject.toml"):
+            return []
+        ways, (usual, *others) = list(installers(project)), runners(project)
+        parts = [self._part(project, installer, usual) for installer in ways][:_MOST_CANDIDATES]
+        parts += [self._part(project, ways[0], runner) for runner in others]
+        return [part for number, part in enumerate(parts) if part not in parts[:number]]
+
+    def covers(self, parent: Folder, child: Folder) -> bool:
+        """A folder with only a list of requirements, or Django's manage.py, is no project of its own."""
+        inner = child.path[len(parent.path) :].strip("/")
+        members = strings(table(parent.toml("pyproject.toml"), "tool", "uv", "workspace").get("members"))
+        is_member = globs(tuple(f"/{member}" for member in members)).match_file(inner)
+        return is_member or (Project(parent).is_package and not Project(child).is_package)
+
+    def compiles(self, folder: Folder) -> tuple[str, ...]:
+        return ("rust",) if re.search(r"maturin|setuptools[-_]rust", folder.text("pyproject.toml")) else ()
+
+    def host_variables(self) -> dict[str, str]:
+        from hive.recipes.ecosystems import ecosystem
+
+        return ecosystem("rust").host_variables()
+
+    def with_programs(self, part: Part, programs: Sequence[str]) -> Part:
+        added = [f'[ -x "$INSTALLED/bin/{name}" ] || {PIP} {name}' for name in programs if name in _TOOLS[1:]]
+        if part.install:
+            steps = [part.install, *(step.replace("uv pip", '"$UV" pip') for step in added)]
+            return replace(part, install=" &&\n".join(f"(\n{step}\n)" for step in steps)) if added else part
+        return replace(part, setup=tuple(dict.fromkeys((*part.setup, *added))))
+
+    def blank_test(self, folder: Folder, beside: str, name: str) -> tuple[str, str]:
+        return re.sub(r"((?<=\w)_tests?)?\.py$", rf"_{name}\g<0>", beside), ""
+
+    def is_package(self, entry: str) -> bool:
+        with suppress(InvalidRequirement):
+            return not Requirement(entry).url
+        return False
+
+    def is_dev_package(self, entry: str) -> bool:
+        return bool(_DEVELOPMENT.fullmatch(package_name(entry)))
+
+    def with_packages(self, folder: Folder, entries: Sequence[str], *, dev: bool) -> Mapping[str, str]:
+        return declaring.with_packages(Project(folder), entries, dev=dev)
+
+    def check_settings(self, name: str, text: str) -> Any:
+        if name == "setup.cfg":
+            return {
+                section: values
+                for section, values in ini(text).items()
+                if section.startswith(linters.SECTIONS)
+            }
+        with suppress(tomllib.TOMLDecodeError):
+            tools = table(tomllib.loads(text), "tool") if name == "pyproject.toml" else {}
+            return {section: tools[section] for section in linters.SECTIONS if section in tools}
+        return None
+
+    def _part(self, project: Project, installer: Installer, runner: dict[str, Any]) -> Part:
+        folder, (python, asked_in) = project.folder, project.interpreter
+        runner, fields = dict(runner), dict(installer.fields)
+        checks, formatters, needed = linters.linters(project, installer.brings)
+        needed += ["pytest"] if "hive_pytest" in runner["test"] and "pytest" not in installer.brings else []
+        sources = {"setup": installer.source, "test": runner.pop("source"), "tools": asked_in}
+        requires = (*fields.pop("requires", ()), *(("cargo", "cc") if self.compiles(folder) else ()))
+        is_installed = project.is_package and not re.search(r"--no-root|-r pyproject", installer.setup[-1])
+        importable = {} if is_installed else {"PYTHONPATH": "$PART:$PART/src:$HELPERS/python"}
+        return replace(
+            self.defaults,
+            folder=folder.path,
+            requires=requires,
+            tools=(*([f"python:{python}"] if python else ()), *fields.pop("tools", ())),
+            manifests=(
+                *self.defaults.manifests,
+                *(_NATIVE if is_installed and folder.glob(*_NATIVE) else ()),
+            ),
+            environment=self.defaults.environment | _from_tox(project) | importable,
+            setup=(*installer.setup, *map(_ensuring, needed)),
+            checks=tuple(checks),
+            formatters=tuple(formatters),
+            sources={name: source for name, source in sources.items() if source},
+            **(_as_a_user(project) if is_installed else {}),
+            **fields,
+            **runner,
+        )
+
+
+def _as_a_user(project: Project) -> dict[str, Any]:
+    """An installation from a built package, with no development dependency, in which the changed modules must import."""
+    extras = [
+        name
+        for name in project.extras
+        if not (TESTING.fullmatch(name) or CHECKING.fullmatch(name) or "doc" in name)
+    ]
+    install = f'{PIP} --no-compile-bytecode --python "$TMPDIR/user"'
+    whole = f"{install} {shlex.quote('.[' + ','.join(extras) + ']')} 2>/dev/null || " if extras else ""
+    return {
+        "package": f'uv venv -q --no-project "$TMPDIR/user" && {{ {whole}{install} .; }}',
+        "smoke": '"$TMPDIR/user/bin/python" -I "$HELPERS/python/hive_imports.py" "$@"',
+    }
+
+
+def _from_tox(project: Project) -> dict[str, str]:
+    given = project.tox.get("setenv") or project.tox.get("set_env") or {}
+    pairs = re.findall(r"(?m)^\s*(\w+) *= *(.*)", given) if isinstance(given, str) else table(given).items()
+    plain = {name: value for name, value in pairs if isinstance(value, str) and not re.search(r"[{$]", value)}
+    return {name: value for name, value in plain.items() if not name.startswith(("PYTHON", "COVERAGE", "_"))}
+
+
+ECOSYSTEM = Python()
