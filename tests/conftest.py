@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from hive.i18n import set_language
+from hive.workspace.trees import EMPTY_TREE, TreeStore
 from tests.support.environment import make_pytest_environment, use_environment
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -61,3 +62,10 @@ def ready_environment(shared_folder):
 def quick(hermes_home, installs, ready_environment):
     """Builds run real pytest in the real sandbox, but from a ready environment instead of installing one."""
     use_environment(hermes_home, ready_environment)
+
+
+@pytest.fixture
+def tree_of(tmp_path):
+    store = TreeStore(tmp_path / "store")
+    store.create()
+    return store.tree(EMPTY_TREE).with_files

@@ -6,6 +6,7 @@ import pytest
 
 from hive.roles.context import excerpts, project_map
 from hive.workspace.trees import TreeStore
+from tests.support.repositories import SUB, TEST_SUB, repository, subtraction
 from tests.support.server import ModelServer
 from tests.support.team import (
     ADD,
@@ -25,28 +26,7 @@ from tests.support.team import (
     task,
 )
 
-SUB = "\n\ndef sub(a, b):\n    return a - b\n"
-TEST_SUB = "from calc import sub\n\n\ndef test_sub():\n    assert sub(5, 3) == 2\n"
 PADDING = "".join(f"\n\ndef pad_{number}():\n    return {number}\n" for number in range(2000))
-
-
-def subtraction(**scripts):
-    defaults = {
-        "architect": brief("sub(a, b) subtracts"),
-        "tester": files({"tests/test_calc.py": TEST_SUB}),
-        "coder": files({"calc.py": ADD + SUB}),
-    }
-    return Team(**defaults | scripts)
-
-
-def repository(folder, contents):
-    for path, text in contents.items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(text.encode())
-    git(folder, "init", "-q", "-b", "main")
-    git(folder, "add", "-A")
-    git(folder, "commit", "-qm", "Start")
-    return folder
 
 
 @pytest.fixture
