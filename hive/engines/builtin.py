@@ -115,6 +115,14 @@ def _with_plain_files(session: Session, start: Tree, planned: Sequence[str], rec
             parents = set(map(str, PurePosixPath(path).parents))
             if not block.closed and session.cut_off:
                 raise ValueError(english("the reply was cut off inside it; send less at a time"))
+            if inside := parents & start.submodules.keys():
+                raise ValueError(
+                    english(
+                        "{path} is in the submodule {name}, which is another repository.",
+                        path=path,
+                        name=min(inside),
+                    )
+                )
             if path in folders or parents & paths:
                 raise ValueError(english("one path cannot be both a file and a folder"))
             if generated.match_file(path) and path not in planned and path not in paths:

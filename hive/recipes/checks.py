@@ -15,7 +15,7 @@ _NOT_FOUND = (126, 127)
 _ALARM = re.compile(r"(?i)\b(error|warning|warn)\b")
 _PATH = re.compile(r"[\w./@-]+\.\w+")
 _TALLY = re.compile(
-    r"(?i)\d+ (problem|error|warning|issue|file|violation|previous error)s?\b|\d+(\.\d+)? ?m?s\b|\.log\b"
+    r"(?i)(?<![:\d])\d+ (problem|error|warning|issue|file|violation|previous error)s?\b|\d+(\.\d+)? ?m?s\b|\.log\b"
 )
 # So that each finding is one line.
 _PLAIN_OUTPUT = {"NO_COLOR": "1", "RUFF_OUTPUT_FORMAT": "concise"}

@@ -6,15 +6,26 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from hive.recipes.folders import Folder, table
+
+_RUNS_TESTS = re.compile(r"^(?!.*\binstall\b).*(\b(pytest|tox|nox|unittest)\b| test\b|/tests?[\w-]*\.sh)")
+_SCRIPT = re.compile(r"(?:(?:ba)?sh |python3? )?([\w./-]+\.(?:sh|py))")
+_GENERATES = re.compile(r"gen|compile|build|prepare")
+_FILLS = re.compile(r"pre-?start|^alembic upgrade|(migrat\w+|seed)\.(sh|py)$|^flask db upgrade")
 
 
 @dataclass(frozen=True)
 class Job:
     source: str
     commands: list[list[str]]
+
+    def variables(self, program: str) -> dict[str, str]:
+        """Those that are set in front of a command which runs this program."""
+        calling = next((words for words in self.commands if program in words), [])
+        pairs = (word.split("=", 1) for word in takewhile(re.compile(r"\w+=").match, calling))
+        return {name: value for name, value in pairs if "$" not in value}
 
     def calls(self, program: str) -> list[list[str]]:
         """The arguments of each command that runs this program, directly or through a wrapper."""
@@ -25,6 +36,24 @@ class Job:
             for at in [next((at for at, word in enumerate(words) if posixpath.basename(word) == program), -1)]
             if at >= 0 and (at == 0 or words[at - 1] not in ("--with", "-e", "--group", "--extra", "-G"))
         ]
+
+
+def groundwork(folder: Folder) -> tuple[list[str], list[str], str]:
+    """What CI runs just before the tests to generate files, what to fill a database, and where it says so."""
+    for job in jobs(folder):
+        lines = [re.sub(r"^(uv|poetry|pdm|pipenv) run ", "", shlex.join(words)) for words in job.commands]
+        before = list(takewhile(lambda line: not _RUNS_TESTS.search(line), lines))
+        if job.source in folder.ci and len(before) < len(lines):
+            scripts = [line for line in before if (found := _SCRIPT.fullmatch(line)) and found[1] in folder]
+            filling = [
+                line for line in before if _FILLS.search(line) and (line in scripts or ".sh" not in line)
+            ]
+            return (
+                [line for line in scripts if _GENERATES.search(line) and line not in filling],
+                filling,
+                job.source,
+            )
+    return [], [], ""
 
 
 def jobs(folder: Folder) -> Iterator[Job]:

@@ -69,6 +69,9 @@ _KNOWN = {
         "trailing-whitespace", _HOOKS, "trailing-whitespace-fixer", _TEXT, rewrites=True
     ),
     "end-of-file-fixer": _Known("end-of-file-fixer", _HOOKS, "end-of-file-fixer", _TEXT, rewrites=True),
+    "fix-byte-order-marker": _Known(
+        "fix-byte-order-marker", _HOOKS, "fix-byte-order-marker", _TEXT, rewrites=True
+    ),
     "debug-statements": _Known("debug-statements", _HOOKS, "debug-statement-hook", ("*.py",)),
     "check-ast": _Known("check-ast", _HOOKS, "check-ast", ("*.py",)),
     **{
@@ -78,7 +81,7 @@ _KNOWN = {
 }
 # They guard the act of committing, or what HIVE sees to itself.
 _BESIDE_THE_POINT = re.compile(
-    r"no-commit-to-branch|check-(merge-conflict|case-conflict|added-large-files|hooks-apply|useless-excludes)"
+    r"no-commit-to-branch|forbid-(new-)?submodules|check-(merge-conflict|case-conflict|added-large-files|hooks-apply|useless-excludes)"
     r"|(uv|poetry|pdm)-lock.*|identity"
 )
 _FIXING = re.compile(r"--(fix|unsafe-fixes|show-fixes|exit-non-zero-on-fix|write-changes)|-w")

@@ -12,7 +12,7 @@ from pathspec import GitIgnoreSpec
 STACK, DETECTION, SETUP_ROLE = "stack", "detection", "setup role"
 # What is in these folders is shown, measured or tested by the project, and is none of its parts.
 ASIDE = re.compile(
-    r"(?i)(^|/)(\.[^/]+|_[^/]*|(.*[-_])?(examples?|samples?|demos?|fixtures?|templates?|bench(es|marks?)?)|docs?(_src)?"
+    r"(?i)(^|/)(\.[^/]+|_[^/]*|(.*[-_])?(examples?([-_][^/]*)?|samples?|demos?|fixtures?|templates?|bench(es|marks?)?)|docs?(_src)?"
     r"|website|playground|tests?|testing|testdata|e2e|fuzz|vendor|third[-_]party|node_modules|scripts|tools)(/|$)"
 )
 ALWAYS_GENERATED = (".DS_Store", ".env", "*.log", "*.db", "*.db-journal", "*.sqlite", "*.sqlite3")

@@ -15,7 +15,7 @@ from hive.recipes.folders import Folder
 from hive.recipes.recipe import Part, Recipe
 from hive.recipes.services import SERVICE_FAILED
 from hive.recipes.sites import Site
-from hive.text import clip, one_line
+from hive.text import clip
 from hive.workspace.processes import Finished
 from hive.workspace.trees import Tree
 
@@ -140,7 +140,7 @@ class PartRunner:
         output = site.tidy(done.output)
         run = TestRun(output=clip(output, 6000), longest_silence=done.longest_silence)
         if done.timed_out:
-            return replace(run, problem=_why_ended(done, output), timed_out=True)
+            return replace(run, problem=_why_ended(done), timed_out=True)
         if part.services and done.code == SERVICE_FAILED:
             raise Stopped(tr("A service of the recipe did not start:\n{output}", output=clip(output, 2000)))
         if part.is_weak:
@@ -174,20 +174,18 @@ class PartRunner:
         )
 
 
-def _why_ended(done: Finished, output: str) -> str:
-    last = one_line(output.rstrip().rpartition("\n")[2], 160)
+def _why_ended(done: Finished) -> str:
     if done.hang == "loop":
         return english(
-            "The tests did not end: they computed for {seconds:.0f} s without a word, after `{last}`. "
+            "The tests did not end: they computed for {seconds:.0f} s without a word. "
             "That is an endless loop, or a test that is too slow.",
             seconds=done.longest_silence,
-            last=last,
         )
     if done.hang == "wait":
         return english(
-            "The tests did not end: they waited for {seconds:.0f} s without a word, after `{last}`.",
+            "The tests did not end: they waited for {seconds:.0f} s without a word. "
+            "The code or a test waits for something that does not come.",
             seconds=done.longest_silence,
-            last=last,
         )
     return english(
         "The tests did not end within {seconds:.0f} s, though they kept printing.", seconds=done.seconds

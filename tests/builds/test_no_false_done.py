@@ -161,7 +161,7 @@ def test_alternating_failures_stop_early_and_name_the_test(quick, hermes_home):
 
 
 def test_code_that_waits_for_input_or_loops_with_a_child_is_ended(quick, hermes_home, tmp_path):
-    configure(hermes_home, orchestrator={"max_retries": 1, "max_replans": 0}, sandbox={"test_seconds": 6})
+    configure(hermes_home, orchestrator={"max_retries": 1, "max_replans": 0}, sandbox={"test_seconds": 2})
     marker = f"marker-{tmp_path.name}-{id(tmp_path)}"
     child = f"[sys.executable, '-c', 'import time; time.sleep(600)', '{marker}']"
     looping = f"import subprocess, sys\n\nsubprocess.Popen({child}, start_new_session=True).wait()\n"
@@ -169,7 +169,7 @@ def test_code_that_waits_for_input_or_loops_with_a_child_is_ended(quick, hermes_
     with ModelServer(Team(coder=[files({"calc.py": reading}), files({"calc.py": looping})])) as server:
         ran = build(server)
     assert "ValueError" in ran.reviews[0]["feedback"]
-    assert "did not end within 6 s" in ran.reviews[1]["reason"]
+    assert "did not end: they waited for 1" in ran.reviews[1]["reason"]
     assert not processes_marked(marker)
 
 

@@ -81,7 +81,7 @@ def test_a_toolman_task_runs_the_readmes_command(quick, hermes_home, command, st
 def open_site(tmp_path, tree_of, installs):
     """Without a loopback of its own, as on macOS."""
     stack = Stack(name="sh", test="", test_files=(), test_pattern="", test_example="")
-    lab = Lab(stack, UNCONFINED, Settings(sandbox=Sandbox(test_seconds=8)), tmp_path / "trees")
+    lab = Lab(stack.recipe, UNCONFINED, Settings(sandbox=Sandbox(test_seconds=8)), tmp_path / "trees")
     with lab.site(tree_of({})) as site:
         yield site
 

@@ -10,9 +10,10 @@ from typing import Any
 from msgspec.structs import replace
 from packaging.requirements import InvalidRequirement, Requirement
 
+from hive.recipes import ci
 from hive.recipes.ecosystems.base import Ecosystem
 from hive.recipes.ecosystems.python import declaring, linters
-from hive.recipes.ecosystems.python.installers import PIP, VENV, Installer, installers
+from hive.recipes.ecosystems.python.installers import PIP, PYTHON, VENV, Installer, installers
 from hive.recipes.ecosystems.python.project import CHECKING, TESTING, Project, ini, package_name
 from hive.recipes.ecosystems.python.runners import PYTEST, runners
 from hive.recipes.folders import Folder, strings, table
@@ -96,7 +97,7 @@ class Python(Ecosystem):
         },
         install_environment={
             "UV_CACHE_DIR": "$DOWNLOADS/uv",
-            "UV_PYTHON": "$PROJECT_PYTHON",
+            "PIP_REQUIRE_VIRTUALENV": "1",  # with no sandbox, a bare `pip` would be the machine's
             "UV_LINK_MODE": "copy",
             "UV_COMPILE_BYTECODE": "1",
             "UV_PYTHON_DOWNLOADS": "never",
@@ -129,6 +130,16 @@ class Python(Ecosystem):
         ways, (usual, *others) = list(installers(project)), runners(project)
         parts = [self._part(project, installer, usual) for installer in ways][:_MOST_CANDIDATES]
         parts += [self._part(project, ways[0], runner) for runner in others]
+        generating, filling, source = ci.groundwork(folder)
+        if generating or filling:
+            first = parts[0]
+            sources = first.sources | {"prepare": source}
+            parts.insert(
+                0,
+                replace(
+                    first, setup=(*first.setup, *generating), prepare=" && ".join(filling), sources=sources
+                ),
+            )
         return [part for number, part in enumerate(parts) if part not in parts[:number]]
 
     def covers(self, parent: Folder, child: Folder) -> bool:
@@ -197,7 +208,7 @@ class Python(Ecosystem):
                 *self.defaults.manifests,
                 *(_NATIVE if is_installed and folder.glob(*_NATIVE) else ()),
             ),
-            environment=self.defaults.environment | _from_tox(project) | importable,
+            environment=self.defaults.environment | _variables(project) | importable,
             setup=(*installer.setup, *map(_ensuring, needed)),
             checks=tuple(checks),
             formatters=tuple(formatters),
@@ -218,16 +229,22 @@ def _as_a_user(project: Project) -> dict[str, Any]:
     install = f'{PIP} --no-compile-bytecode --python "$TMPDIR/user"'
     whole = f"{install} {shlex.quote('.[' + ','.join(extras) + ']')} 2>/dev/null || " if extras else ""
     return {
-        "package": f'uv venv -q --no-project "$TMPDIR/user" && {{ {whole}{install} .; }}',
+        "package": f'uv venv -q --no-project {PYTHON} "$TMPDIR/user" && {{ {whole}{install} .; }}',
         "smoke": '"$TMPDIR/user/bin/python" -I "$HELPERS/python/hive_imports.py" "$@"',
     }
 
 
-def _from_tox(project: Project) -> dict[str, str]:
+def _variables(project: Project) -> dict[str, str]:
+    """Those that the project sets for its tests, in tox or on pytest's command line."""
     given = project.tox.get("setenv") or project.tox.get("set_env") or {}
     pairs = re.findall(r"(?m)^\s*(\w+) *= *(.*)", given) if isinstance(given, str) else table(given).items()
     plain = {name: value for name, value in pairs if isinstance(value, str) and not re.search(r"[{$]", value)}
-    return {name: value for name, value in plain.items() if not name.startswith(("PYTHON", "COVERAGE", "_"))}
+    plain |= next((job.variables("pytest") for job in project.jobs if job.calls("pytest")), {})
+    return {
+        name: value
+        for name, value in plain.items()
+        if not name.startswith(("PYTHON", "COVERAGE", "PATH", "_"))
+    }
 
 
 ECOSYSTEM = Python()

@@ -11,7 +11,8 @@ from hive.recipes.ecosystems.python.project import CHECKING, TESTING, Project, c
 from hive.recipes.folders import strings, table
 from hive.recipes.tools import conda_program
 
-VENV = 'uv venv -q --allow-existing --no-project --python "$PROJECT_PYTHON" "$INSTALLED"'
+PYTHON = '--python "$PROJECT_PYTHON"'
+VENV = f'uv venv -q --allow-existing --no-project {PYTHON} "$INSTALLED"'
 PIP = "uv pip install -q ${UV_NO_INDEX:+--no-index}"
 _CONDA_NAMES = {"pytorch": "torch", "matplotlib-base": "matplotlib", "psycopg2": "psycopg2-binary"}
 
@@ -97,17 +98,17 @@ def _uv(project: Project) -> Iterator[Installer]:
     home = next(
         (name for name in chosen(project.groups, TESTING) if "pytest" in _names(project.groups[name])), "dev"
     )
-    add = 'cd "$MEMBER" && uv add -q --no-sync'
+    add = f'cd "$MEMBER" && uv add -q {PYTHON} --no-sync'
     fields = {
         "add": f'{add} "$@"',
         "add_dev": f'{add} --group {home} "$@"',
-        "lock": "uv lock -q",
+        "lock": f"uv lock -q {PYTHON}",
         "lock_files": ("/uv.lock",),
     }
     members = [project.folder.text(path) for path in project.folder.glob("*/**/pyproject.toml")]
     in_members = re.findall(r'"([\w.-]+)', "".join(members)) if project.tool("uv", "workspace") else []
     for extras, groups in _choices(project, project.groups):
-        command = f"uv sync -q{' --frozen' * is_locked}{' --all-packages' * bool(in_members)}"
+        command = f"uv sync -q {PYTHON}{' --frozen' * is_locked}{' --all-packages' * bool(in_members)}"
         command += _flags("--extra", extras) + _flags("--group", groups)
         usual = strings(project.tool("uv").get("dev-dependencies")), in_members
         brings = _brought(project, extras, (*(project.groups[name] for name in groups), *usual))
@@ -153,7 +154,7 @@ def _pdm(project: Project) -> Iterator[Installer]:
     home = next((name for name, entries in groups.items() if "pytest" in _names(entries)), "dev")
     add = f"{VENV} && pdm add -q --no-sync"
     fields = {
-        "tools": ("pypi:pdm",),
+        "tools": ("pypi:pdm[locked]",),
         "add": f'{add} "$@"',
         "add_dev": f'{add} -dG {shlex.quote(home)} "$@"',
         "lock": f"{VENV} && {{ pdm lock --check -q || pdm lock -q --update-reuse; }}",
@@ -193,7 +194,7 @@ def _conda(project: Project) -> Iterator[Installer]:
     entries = [entry.rpartition("::")[2].replace(" ", "") for entry in strings(listed)]
     itself = (f"{PIP} --no-deps -e .",) if project.is_package else ()
     if conda := conda_program():
-        create = f'{conda} env create -q -y -p "$INSTALLED" -f {file}'
+        create = f'PIP_REQUIRE_VIRTUALENV=0 {conda} env create -q -y -p "$INSTALLED" -f {file}'
         yield Installer(file, (create, *itself), _names(entries, from_pip), {"requires": (conda,)})
     # Without conda, the packages of the same names on PyPI are the nearest thing.
     wanted = [re.sub(r"(?<![<>=!~])=+([\d.]*\d)[^,]*$", r"==\1.*", entry) for entry in entries]

@@ -53,13 +53,17 @@ def linters(project: Project, installed: Collection[str]) -> tuple[list[Check], 
             formatters.append(check("ruff format", 'ruff format -q --force-exclude "$@"', source))
     if source := configured("isort", ".isort.cfg"):
         formatters.append(check("isort", 'isort -q --filter-files "$@"', source))
-    if source := configured("black"):
+    # A project that has moved to ruff's formatter often keeps black's settings.
+    uses_ruff = any(each.name == "ruff format" for each in formatters) or "ruff-format" in folder.text(
+        ".pre-commit-config.yaml"
+    )
+    if (source := configured("black")) and not uses_ruff:
         formatters.append(check("black", 'black -q "$@"', source))
     if source := configured("flake8", ".flake8"):
         checks.append(check("flake8", 'flake8 "$@"', source))
-    if (source := configured("mypy", "mypy.ini", ".mypy.ini")) and "mirrors-mypy" not in folder.text(
-        ".pre-commit-config.yaml"
-    ):
+    is_used = "mypy" in installed or project.call("mypy")
+    is_hooked = "mirrors-mypy" in folder.text(".pre-commit-config.yaml")
+    if (source := configured("mypy", "mypy.ini", ".mypy.ini")) and is_used and not is_hooked:
         checks.append(_mypy(project, source))
         needed += [] if "mypy" in installed else ["mypy"]  # it has to see the project's dependencies
     if "pyright" in installed and (source := configured("pyright", "pyrightconfig.json")):

@@ -12,9 +12,8 @@ from hive.recipes.ecosystems.python.project import Project, ini
 from hive.recipes.folders import strings
 from hive.recipes.recipe import is_shown_only
 
-PYTEST = (
-    "python -m pytest -p hive_pytest -q --tb=short --maxfail=0 --continue-on-collection-errors --rootdir=."
-)
+PYTEST = "python -m pytest -p hive_pytest -q --tb=short --maxfail=0 --continue-on-collection-errors"
+PYTEST += ' --rootdir=. --confcutdir="$TREE"'
 TEST_FILES = ("test_*.py", "*_test.py")
 # Those options of the project's own command line that decide which tests there are.
 _SWITCHES = ("--doctest-modules", "--runslow", "--nomigrations")
