@@ -111,8 +111,9 @@ def _without_tooling(tree: Tree, candidates: list[list[Part]]) -> list[list[Part
     tested = [each[0] for each in candidates if _has_tests(tree, each[0])]
 
     def is_tooling(part: Part) -> bool:
+        builds = any(check.name.endswith("build") for check in part.checks)  # a front end, say
         return part not in tested and any(
-            other.folder == part.folder
+            (other.folder == part.folder and not builds)
             or (other.ecosystem == part.ecosystem and _is_within(part.folder, other.folder))
             for other in tested
         )
