@@ -1,16 +1,11 @@
 // A JUnit reporter for node:test. Node's own names no file, so that one file's test could answer for
 // another's of the same name, and it loses the failure of a test that has subtests.
 import { fileURLToPath } from "node:url";
-import { relative, resolve } from "node:path";
-import { junit } from "./junit.mjs";
+import { resolve } from "node:path";
+import { explain, junit, local, unloaded } from "./junit.cjs";
 
-const local = (file = "") => relative(".", file.startsWith("file:") ? fileURLToPath(file) : file);
-
-function explain(error) {
-  const cause = error?.cause ?? error;
-  const lines = String(cause?.stack ?? cause).split("\n");
-  return lines.filter((line) => !/^\s+at .*(node:|node_modules|<anonymous>\))/.test(line)).join("\n");
-}
+const pathOf = (file = "") => resolve(file.startsWith("file:") ? fileURLToPath(file) : file);
+const why = (error) => explain(error?.cause ?? error);
 
 export default async function* report(events) {
   const cases = [];
@@ -21,18 +16,18 @@ export default async function* report(events) {
       names.splice(data.nesting, Infinity, data.name);
     } else if (type === "test:stdout" || type === "test:stderr") {
       process.stdout.write(data.message);
-      const file = local(data.file);
+      const file = local(pathOf(data.file));
       printed.set(file, ((printed.get(file) ?? "") + data.message).slice(-4000));
     } else if (type === "test:pass" || type === "test:fail") {
       const { error, type: kind } = data.details;
-      const file = local(data.file);
+      const file = local(pathOf(data.file));
       const skipped = Boolean(data.skip || data.todo);
-      if (data.nesting === 0 && resolve(data.name) === resolve(file)) {
+      if (data.nesting === 0 && resolve(data.name) === pathOf(data.file)) {
         // The file as a whole: it did not load, it crashed, or it declares no test.
-        cases.push({ file: "", name: file, failure: error && explain(printed.get(file) || error) });
+        cases.push(unloaded(file, error && why(printed.get(file) || error)));
       } else if (kind !== "suite" || (error && error.failureType !== "subtestsFailed")) {
         const name = [...names.slice(0, data.nesting), data.name].join(" > ");
-        cases.push({ file, name, skipped, failure: error && explain(error) });
+        cases.push({ file, name, skipped, failure: error && why(error) });
       }
     }
   }
