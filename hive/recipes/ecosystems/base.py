@@ -10,6 +10,9 @@ from hive.recipes.cases import Case
 from hive.recipes.folders import Folder
 from hive.recipes.recipe import Part
 
+# Put before a command whose output is its report.
+RECORD = '"$PYTHON" -I "$HELPERS/record.py"'
+
 
 @dataclass(frozen=True)
 class RawRun:
