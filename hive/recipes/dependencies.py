@@ -20,11 +20,13 @@ def with_packages(
         if entries and command:
             tree = _after(lab, tree, part, command, entries, member=_member(tree, part, files))
         elif entries:
+            member = _member(tree, part, files) if language.declares_in_members else "."
+            folder = Folder(tree, part.folder if member == "." else part.rooted(member))
             try:
-                edited = language.with_packages(Folder(tree, part.folder), entries, dev=is_dev)
+                edited = language.with_packages(folder, entries, dev=is_dev)
             except ValueError as error:
                 raise InstallError(str(error)) from error
-            tree = tree.with_files({part.rooted(path): text for path, text in edited.items()})
+            tree = tree.with_files({folder.rooted(path): text for path, text in edited.items()})
     return tree
 
 

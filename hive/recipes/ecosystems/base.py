@@ -31,6 +31,7 @@ class Ecosystem:
     suffixes: tuple[str, ...] = ()  # of its source files
     registry = ""  # where its tools come from: "pypi" or "npm"
     package_format = ""  # how a plan names a package
+    declares_in_members = False  # `with_packages` is given the workspace member's folder, not the part's
     # What every part of this kind has unless it says otherwise. Alone, it serves a folder with no manifest.
     defaults: Part
 
