@@ -34,7 +34,9 @@ def with_locks(lab: Lab, tree: Tree, origin: Tree, *, create: bool = False) -> T
     """A project that keeps no lock file gets none, unless it is to `create` them. Raises InstallError."""
     changed = tree.changes_since(origin)
     for part in lab.recipe.parts:
-        is_locked = create or part.matching(part.lock_files, tree.entries)
+        # A lock file that is a manifest too, as go.sum is, cannot be done without.
+        is_needed = create or set(part.lock_files) & set(part.manifests)
+        is_locked = is_needed or part.matching(part.lock_files, tree.entries)
         if part.lock and is_locked and any(map(part.is_manifest, changed)):
             tree = _after(lab, tree, part, part.lock, (), create=create)
     return tree
