@@ -291,6 +291,7 @@ class Lab:
         else:
             downloads = cache.downloads(f"project-{cache.digest(self.project)}")
             shared |= {"DOWNLOADS": str(downloads), "BUILD_CACHE": str(root / "cache")}
+            shared |= {"MEMORY_MB": str(limits.memory_mb)}
             shared |= {
                 "REPORT": str(scratch / "report.xml")
             }  # so that a role can run the test command as it stands
