@@ -9,7 +9,10 @@ from hive.gates.python import NOT_LITERAL, Function, functions, literal, parse
 from hive.recipes.recipe import Recipe
 
 _CHECKING_CALL = re.compile(r"assert|raises|warns|fail|check|expect|verify")
-_REQUIREMENT_TAG = re.compile(r"(?<![A-Za-z0-9])(?:r|req)(\d{1,4})(?![A-Za-z0-9])", re.IGNORECASE)
+_REQUIREMENT_TAG = re.compile(
+    # As a word of its own, in snake_case or in CamelCase.
+    r"(?:(?<![A-Za-z0-9])(?i:r|req)|(?<=[a-z0-9])(?:R|Req))(\d{1,4})(?![a-z0-9])"
+)
 
 
 def declared_tests(path: str, text: str, recipe: Recipe) -> list[str]:
