@@ -48,7 +48,8 @@ def regressions(
         failing = {case.id for case in before.cases if case.failed} & {
             case.id for case in run.cases if case.failed
         }
-        found.old_failures = [test for test in doubtful if test in failing]
+        crashes = [case.id for case in run.load_errors]  # a listing cannot foresee that a Go package panics
+        found.old_failures = [test for test in (*doubtful, *crashes) if test in failing]
     if lab.existing and found.broken and not run.load_errors:
         found.flaky = _flaky(lab, tree, origin, found.broken, file_of, is_whole=ran is None)
     found.broken = [test for test in found.broken if test not in found.flaky]
