@@ -13,7 +13,7 @@ settings.load_profile("seeded")
 
 PROGRAMS = """
 Xvfb bash bwrap cargo cat cc cp echo env false find git grep head jq ls make mkdir mv node npm npx printf rm
-rustc sed sh sleep sort tail touch true unshare wc xclip
+go gofmt java javac mvn rustc rustdoc rustfmt sed sh sleep sort tail touch true unshare wc xclip
 """
 
 

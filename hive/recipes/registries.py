@@ -1,20 +1,27 @@
 """What an installer needs from the user's settings to reach their package registries."""
 
 import configparser
+import json
+import netrc
 import os
 import re
 import sys
+import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from string import Template
+from typing import Any
 from urllib.parse import unquote, urlsplit
+from xml.etree import ElementTree
 
 _PASSED = re.compile(
     r"(?i)(https?|all|no)_proxy|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS"
     r"|UV_(DEFAULT_INDEX|INDEX(_\w+)?|EXTRA_INDEX_URL|FIND_LINKS|NO_INDEX|OFFLINE|NATIVE_TLS|HTTP_\w+|INSECURE_HOST)"
-    r"|npm_config_(registry|cafile|offline)|GOPROXY|CARGO_HTTP_\w+"
+    r"|npm_config_(registry|cafile|offline)|CARGO_(HTTP|REGISTRIES)_\w+"
+    r"|GO(PROXY|PRIVATE|NOPROXY|SUMDB|NOSUMDB|INSECURE)"
 )
 # uv installs Python packages, and reads none of pip's settings.
 _FROM_PIP = {
@@ -36,7 +43,11 @@ _OUTAGE = re.compile(
     r"|HTTP status client error \((401|407|429)|lack of valid authentication|invalid peer certificate"
     r"|npm (error|ERR!) (code|errno) "
     r"(E5\d\d|E401|E407|E429|ECONN\w+|ENOTFOUND|E\w*TIME\w*OUT|EAI_AGAIN|E\w+UNREACH|\w*CERT\w*)"
-    r"|spurious network error|dial tcp"
+    r"|spurious network error|failed to get successful HTTP response from .*, got (5\d\d|401|407|429)"
+    r"|dial tcp|reading https?://\S+: (5\d\d|401|407|429) |tls: failed to verify|TLS handshake timeout"
+    r'|Get "https?://\S+": (unexpected EOF|EOF|read tcp|proxyconnect)'
+    # Maven says "Could not find" of what does not exist. It refuses a blocked or forbidden address likewise.
+    r"|Could not transfer (artifact|metadata) (?!.*(Blocked mirror|status( code)?: 403|403 Forbidden))"
 )
 
 
@@ -54,7 +65,8 @@ def registry_access(*, trusted: bool = True) -> Access:
     env = {ours: pip[name] for name, ours in _FROM_PIP.items() if pip.get(name)}
     if "UV_EXTRA_INDEX_URL" in env:
         env["UV_INDEX_STRATEGY"] = "unsafe-best-match"  # which is how pip reads an extra index
-    env |= {name: value for name, value in os.environ.items() if value and _PASSED.fullmatch(name)}
+    given = _go_settings() | _cargo_variables() | dict(os.environ)
+    env |= {name: value for name, value in given.items() if value and _PASSED.fullmatch(name)}
     if env.get("UV_NO_INDEX", "").lower() in ("0", "false", "no", "off"):
         del env["UV_NO_INDEX"]
     if places := ",".join(_link_places(env.pop("UV_FIND_LINKS", ""))):
@@ -80,6 +92,108 @@ def registry_access(*, trusted: bool = True) -> Access:
 def is_outage(output: str) -> bool:
     """Whether the fault is the registry's or the network's, and so none that a model could mend."""
     return bool(_OUTAGE.search(output))
+
+
+def go_files() -> dict[str, str]:
+    """Whether the user lets Go fetch toolchains, and their logins for their own proxies and private modules."""
+    given = _go_settings() | {name: value for name, value in os.environ.items() if value}
+    files = {"go.env": f"GOTOOLCHAIN={given['GOTOOLCHAIN']}\n"} if "GOTOOLCHAIN" in given else {}
+    places = re.split(r"[,|]", f"{given.get('GOPROXY', '')},{given.get('GOPRIVATE', '')}")
+    hosts = [re.sub(r"^\w+://([^/]*@)?|[:/].*", "", place) for place in places]
+    with suppress(OSError, ValueError, netrc.NetrcParseError):
+        logins = netrc.netrc(given.get("NETRC") or str(Path.home() / ".netrc")).hosts
+        files[".netrc"] = "".join(
+            f"machine {host} login {login} password {password}\n"
+            for host, (login, _, password) in logins.items()
+            if any(fnmatchcase(host, pattern) for pattern in hosts)
+        )
+    return files
+
+
+def cargo_files() -> dict[str, str]:
+    """The user's sources and registries. Offline commands read this file too, so it holds no token."""
+    settings = _cargo_settings("config")
+    lines = [
+        f"{kind}.{json.dumps(name)}.{key} = {json.dumps(value)}\n"
+        for kind in ("source", "registries")
+        for name, entry in _tables(settings.get(kind)).items()
+        for key, value in entry.items()
+        if key in ("registry", "replace-with", "index", "protocol") and isinstance(value, str)
+    ]
+    return {"cargo.toml": "".join(lines)}
+
+
+def maven_files() -> dict[str, str]:
+    """The user's mirrors and repositories: with their logins for fetching, and without for offline commands."""
+    try:
+        text = (Path.home() / ".m2/settings.xml").read_bytes()
+        root = ElementTree.fromstring(text)
+    except (OSError, ElementTree.ParseError):
+        return {}
+    for element in root.iter():
+        element.tag, element.attrib = element.tag.rpartition("}")[2], {}
+        element.text = re.sub(r"\$\{env\.(\w+)\}", lambda m: os.environ.get(m[1], m[0]), element.text or "")
+    used = {
+        each.text
+        for kind in ("mirror", "repository", "pluginRepository")
+        for each in root.iterfind(f".//{kind}/id")
+    }
+    # A profile's properties often hold a signing passphrase, and any other server is for publishing.
+    for profile in root.iterfind("profiles/profile"):
+        profile[:] = [each for each in profile if each.tag != "properties"]
+    for servers in root.iterfind("servers"):
+        servers[:] = [each for each in servers if each.findtext("id") in used]
+
+    def only(*tags: str) -> str:
+        kept = (ElementTree.tostring(each, encoding="unicode") for each in root if each.tag in tags)
+        return f"<settings>{''.join(kept)}</settings>\n"
+
+    public = ("mirrors", "profiles", "activeProfiles")
+    return {
+        ".m2/settings.xml": only(*public, "servers", "proxies"),
+        "mirrors.xml": _CREDENTIAL.sub("", only(*public)),
+    }
+
+
+def _go_settings() -> dict[str, str]:
+    """What `go env -w` wrote."""
+    home = Path.home() / "Library/Application Support" if sys.platform == "darwin" else _config_home()
+    try:
+        text = Path(os.environ.get("GOENV") or home / "go/env").read_text("utf-8", "replace")
+    except OSError:
+        return {}
+    return dict(re.findall(r"^(GO\w+)=(.+)$", text, re.MULTILINE))
+
+
+def _cargo_settings(name: str) -> dict[str, Any]:
+    home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+    for file in (home / name, home / f"{name}.toml"):
+        with suppress(OSError, ValueError):
+            return tomllib.loads(file.read_text("utf-8"))
+    return {}
+
+
+def _cargo_variables() -> dict[str, str]:
+    """The settings that may be secret. The token for crates.io, which is for publishing, is not among them."""
+    settings = _cargo_settings("config")
+    http = _tables(settings).get("http", {})
+    found = {f"CARGO_HTTP_{key}": http[key] for key in ("proxy", "cainfo") if key in http}
+    for file in (settings, _cargo_settings("credentials")):
+        registries = _tables(file.get("registries"))
+        found |= {
+            f"CARGO_REGISTRIES_{name}_TOKEN": each["token"]
+            for name, each in registries.items()
+            if "token" in each
+        }
+    return {name.upper().replace("-", "_"): str(value) for name, value in found.items()}
+
+
+def _tables(value: object) -> dict[str, dict[str, Any]]:
+    return (
+        {key: each for key, each in value.items() if isinstance(each, dict)}
+        if isinstance(value, dict)
+        else {}
+    )
 
 
 def _config_home() -> Path:
