@@ -24,6 +24,7 @@ _ADDITIONS = {
     "extends",
     "keywords",
     "weak_keywords",
+    "phrases",
     "detect",
     "scaffold",
 }
@@ -53,6 +54,7 @@ class Stack(Part, frozen=True, kw_only=True, forbid_unknown_fields=True):
     existing_only: bool = False
     keywords: tuple[str, ...] = ()
     weak_keywords: tuple[str, ...] = ()
+    phrases: tuple[str, ...] = ()  # patterns: an idea that has them all asks for this stack
     detect: dict[str, str] = {}
     scaffold: dict[str, str] = {}
     readme_install: tuple[str, ...] = ()
@@ -118,7 +120,7 @@ def _stack(name: str, record: dict[str, Any], known: dict[str, Stack], *, is_use
         raise msgspec.ValidationError(tr("it lacks `{field}`", field=missing[0]))
     fields["custom"] = bool(parent and parent.custom) or (is_users and not record.keys() <= _ADDITIONS)
     stack = msgspec.convert(fields, Stack)
-    for pattern in (stack.test_pattern, *stack.detect.values()):
+    for pattern in (stack.test_pattern, *stack.phrases, *stack.detect.values()):
         re.compile(pattern)
     return stack
 
@@ -145,12 +147,27 @@ def choose_stack(stacks: dict[str, Stack], named: str, project: Tree, idea: str)
     candidates = [stack for stack in detected if stack.name not in parents]
     if not candidates:
         candidates = [stacks["python"], *(stack for stack in stacks.values() if not stack.existing_only)]
-        return max(candidates, key=lambda candidate: _wish_for(candidate, idea))
+        by_language = max(candidates, key=lambda candidate: _wish_for(candidate, idea))
+        return _described(candidates, idea, by_language) or by_language
 
     def wish(candidate: Stack) -> tuple[int, int]:
         return max(_wish_for(candidate, idea), _wish_for(stacks.get(candidate.extends, candidate), idea))
 
     return max(candidates, key=wish)
+
+
+def _described(stacks: list[Stack], idea: str, by_language: Stack) -> Stack | None:
+    """The one with most phrases, all in the idea. One phrase may be just the subject of a program in another language."""
+    plainness = _wish_for(by_language, idea)[0]
+    if by_language.custom and plainness:
+        return None
+    described = (
+        stack
+        for stack in stacks
+        if stack.phrases and all(re.search(phrase, idea, re.IGNORECASE) for phrase in stack.phrases)
+        if plainness < 2 or len(stack.phrases) > 1 or stack.ecosystem == by_language.ecosystem
+    )
+    return max(described, key=lambda stack: len(stack.phrases), default=None)
 
 
 def _wish_for(stack: Stack, idea: str) -> tuple[int, int]:
