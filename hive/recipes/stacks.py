@@ -177,6 +177,8 @@ def _wish_for(stack: Stack, idea: str) -> tuple[int, int]:
         edge = "(?<![A-Za-z])" if word[:1].isalnum() else ""
         for found in re.finditer(rf"{edge}{re.escape(word)}(?![A-Za-z])", idea, re.IGNORECASE):
             before, after = idea[max(0, found.start() - 30) : found.start()], idea[found.end() :][:40]
+            if found[0] == "go" and not re.search(r"\b(in|using|with|an?|language:) $", before, re.I):
+                continue  # the verb
             if _WRITTEN_IN.search(before):
                 wishes.append((3, -found.start()))
             elif (_IN.search(before) and _CLAUSE_ENDS.match(after)) or (
