@@ -21,8 +21,17 @@ from hive.recipes.stacks import built_in_stacks
 from hive.text import one_line
 
 _STACK = built_in_stacks()["node"]
-_OUTPUTS = ("dist/", "build/", "lib/", "es/", "esm/", "cjs/", "out/", "types/", "*.tsbuildinfo", ".turbo/")
-_OUTPUTS += (
+_OUTPUTS = (
+    "dist/",
+    "build/",
+    "lib/",
+    "es/",
+    "esm/",
+    "cjs/",
+    "out/",
+    "types/",
+    "*.tsbuildinfo",
+    ".turbo/",
     ".next/",
     ".nuxt/",
     ".svelte-kit/",
