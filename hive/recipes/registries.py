@@ -49,6 +49,8 @@ _OUTAGE = re.compile(
     # Maven says "Could not find" of what does not exist. It refuses a blocked or forbidden address likewise.
     r"|Could not transfer (artifact|metadata) (?!.*(Blocked mirror|status( code)?: 403|403 Forbidden))"
 )
+# For a module that its proxy does not have, Go asks the host in the module's name, which may not exist either.
+_PAST_THE_PROXY = re.compile(r"unrecognized import path .*|git ls-remote .*\n\t.*Could not resolve host")
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ def registry_access(*, trusted: bool = True) -> Access:
 
 def is_outage(output: str) -> bool:
     """Whether the fault is the registry's or the network's, and so none that a model could mend."""
-    return bool(_OUTAGE.search(output))
+    return bool(_OUTAGE.search(_PAST_THE_PROXY.sub("", output)))
 
 
 def go_files() -> dict[str, str]:

@@ -58,7 +58,7 @@ def _events(report: str) -> tuple[dict[str, _Package], dict[str, str]]:
     """The packages, and the compiler's words: by build since Go 1.24, and before that all under ""."""
     packages, compiler = defaultdict[str, _Package](_Package), defaultdict[str, str](str)
     for line in report.split("\n")[1:]:
-        event = {}
+        event: dict[str, str] = {}
         with suppress(ValueError):
             event = json.loads(line) if line.startswith("{") else {}
         action, test = event.get("Action"), event.get("Test", "")
