@@ -1,8 +1,10 @@
 """JavaScript and TypeScript repositories: what is detected, and what the real tools make of it."""
 
 import json
+import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -114,6 +116,8 @@ def test_another_node_is_brought_only_where_the_machines_does_not_fit(part, more
         ),
         ({"test": "jest test/zone && TZ=UTC jest --coverage"}, "TZ=UTC jest --ci"),
         ({"test": "node --import tsx --test test/*.test.js"}, "node --import tsx --test "),
+        ({"test": "jest --projects a b --reporters x y"}, "jest --projects a b --ci"),
+        ({"test": "node tools/wrap.js mocha --exit"}, "node tools/wrap.js mocha --exit --reporter"),
         ({"test": "react-scripts test --env=jsdom"}, "react-scripts test --env=jsdom --ci"),
         ({"test": "playwright test", "test:unit": "vitest"}, "vitest run"),
     ],
@@ -352,7 +356,10 @@ def locked(folder, contents, tool, arguments):
 
 def manage(folder, tool, arguments):
     command = f"npm exec --yes --package={tool} -- {arguments}"
-    done = subprocess.run(command.split(), cwd=folder, capture_output=True, text=True)
+    # Their caches stay out of the user's home, and the user's registry is still used.
+    settings = os.environ.get("NPM_CONFIG_USERCONFIG", str(Path.home() / ".npmrc"))
+    env = os.environ | {"HOME": str(folder.parent), "NPM_CONFIG_USERCONFIG": settings}
+    done = subprocess.run(command.split(), cwd=folder, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -384,6 +391,44 @@ def test_new_packages_go_into_a_pnpm_member_and_its_lock_file(tmp_path):
     manifest = json.loads((project / "packages/calc/package.json").read_text())
     assert (list(manifest["dependencies"]), list(manifest["devDependencies"])) == (["ms"], ["mocha", "sinon"])
     manage(project, "pnpm@9", "pnpm install --frozen-lockfile")
+
+
+@real
+@pytest.mark.parametrize(
+    ("tool", "install", "frozen"),
+    [
+        ("npm@10", "npm install", "npm ci"),
+        ("yarn@1", "yarn install", "yarn install --frozen-lockfile"),
+        ("@yarnpkg/cli-dist@4", "yarn install --no-immutable", "yarn install --immutable"),
+        ("bun@1", "bun install", "bun install --frozen-lockfile"),
+    ],
+)
+def test_each_manager_installs_and_locks_a_new_package(tmp_path, monkeypatch, tool, install, frozen):
+    registry = subprocess.run(
+        ["npm", "config", "get", "registry"], capture_output=True, text=True, check=True
+    )
+    monkeypatch.setenv("YARN_NPM_REGISTRY_SERVER", registry.stdout.strip())
+    contents = {
+        "package.json": package({"test": "node --test", "lint": "node --check calc.js"}, {"isarray": "2.0.5"})
+    }
+    project = locked(tmp_path / "project", contents | {"calc.js": CALC}, tool, install)
+    test = 'const { it } = require("node:test");\n' + MOCHA_TEST.format(
+        title="r1 reads", call='ms("2s")', result=2000
+    )
+    team = Team(
+        planner=plan(task(files=["calc.js"], tests="tests/ms.test.js", packages=["ms@^2.1.3"])),
+        tester=files({"tests/ms.test.js": test}),
+        coder=files({"calc.js": CALC + 'exports.ms = (text) => require("ms")(text);\n'}),
+    )
+    with ModelServer(team) as server:
+        ran = build(server, "Add ms(text).", "--in", project)
+
+    assert ran.status == 0, ran.output
+    assert "cannot be run" not in ran.output
+    changed = git(project, "diff", "--name-only", "main", ran.json["branch"]).split()
+    assert len([path for path in changed if "lock" in path]) == 1
+    git(project, "checkout", "-q", ran.json["branch"])
+    manage(project, tool, frozen)
 
 
 @real

@@ -30,8 +30,8 @@ function run({ folder, command }, files) {
     child.on("error", (error) => (output += error.message));
     child.on("close", (status) => {
       if (status !== 0) process.exitCode = 1;
-      // A command that leaves no report must not pass for one that has no tests.
-      if (!existsSync(report)) return done(rowsOf(junit([unloaded(folder, output)])));
+      // Jest reports nothing when it has no tests. A command that fails must not pass for that.
+      if (!existsSync(report)) return done(status === 0 ? [] : rowsOf(junit([unloaded(folder, output)])));
       const rows = rowsOf(readFileSync(report, "utf8"));
       unlinkSync(report);
       done(rows);

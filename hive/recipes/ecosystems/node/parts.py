@@ -199,10 +199,14 @@ class Candidates:
         if suites[0].speaks_tap:
             whole = dataclasses.replace(suites[0].step, words=(suites[0].whole,), variables=(), rest="")
             return fields | {"test": whole.command, "report_format": suites[0].runner, **only_whole}
-        fields |= {"test": joined(suites, "whole")}
+        # A member's runner may fail for having no tests yet.
+        tested = [
+            suite for suite in suites if suite.step.package.folder.glob(*self._layout.patterns)
+        ] or suites
+        fields |= {"test": joined(tested, "whole")}
         if testing.is_compiled:
             return fields | only_whole
-        fields |= {"test_some": joined(suites, "some"), "list_tests": joined(suites, "listing")}
+        fields |= {"test_some": joined(suites, "some"), "list_tests": joined(tested, "listing")}
         if all(suite.roots and "." not in suite.roots for suite in suites):
             places = (suite.step.package.placed(root) for suite in suites for root in suite.roots)
             fields["test_folders"] = tuple(dict.fromkeys(places))

@@ -28,9 +28,10 @@ def tap_cases(text: str, runner: str) -> list[Case]:
             skipped = bool(result[3])
             failed = bool(result[1]) and not skipped
             group = "" if failed and runner == "ava" and _AVA_CRASH.match(name) else runner
-            if name not in cases or failed or cases[name].skipped:
+            key = line if runner == "ava" else name
+            if key not in cases or failed or cases[key].skipped:
                 message = f"{result[2]}\n{detail}" if failed else ""
-                cases[name] = Case(group, name, not (failed or skipped), skipped, message)
+                cases[key] = Case(group, name, not (failed or skipped), skipped, message)
     return list(cases.values())
 
 

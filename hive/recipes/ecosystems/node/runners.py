@@ -53,6 +53,8 @@ _DROPPED = {
     "ava": r"watch|w|fail-fast|tap|t|verbose|v|update-snapshots|u",
     "tape": r"",
 }
+# These own every word up to the next option.
+_JEST_LISTS = r"\w*[pP]rojects|roots|testMatch|\w+IgnorePatterns|setupFiles\w*|\w*[rR]eporters|module(Paths|Directories)"
 _FILE_FILTERS = r"testPathPatterns?|runTestsByPath|spec"
 _MOCHA_FILES = (
     ".mocharc.json",
@@ -77,7 +79,7 @@ class Suite:
         words = [word for word in self.step.words[self.start :] if word != "--"]
         if self.runner == "vitest" and words[:1] in (["run"], ["watch"], ["dev"]):
             del words[0]
-        return list(_options(words, _ALONE[self.runner]))
+        return list(_options(words, _ALONE[self.runner], _JEST_LISTS if self.runner == "jest" else ""))
 
     @property
     def speaks_tap(self) -> bool:
@@ -168,7 +170,9 @@ class Suite:
         return {
             "vitest": "--bail=0 " * bails + "--coverage.enabled=false --passWithNoTests "
             '--reporter=default --reporter="$HELPERS/vitest-reporter.mjs"',
-            "jest": "--bail=0 " * bails + '--ci --coverage=false --cacheDirectory="$BUILD_CACHE/jest" '
+            "jest": "--bail=0 "
+            * bails
+            + '--ci --coverage=false --passWithNoTests --cacheDirectory="$BUILD_CACHE/jest" '
             '--reporters=default --reporters="$HELPERS/jest-reporter.cjs"',
             "mocha": f'{preloaded}--reporter "$HELPERS/mocha-reporter.cjs"',
             "node": preloaded + NODE_TEST,
@@ -198,7 +202,7 @@ def suite_of(step: Step) -> Suite | None:
     if step.program in ("node", "tsx") and "--test" in values:
         return Suite("node", step, 1)
     for at, word in enumerate(step.words if step.program in _STARTERS else step.words[:1]):
-        is_program = at == 0 or "node_modules" in word or step.program not in ("node", "tsx")
+        is_program = at == 0 or "node_modules" in word or word in _PROGRAMS
         if is_program and (runner := _PROGRAMS.get(program_of(word))):
             is_other = values[at + 1 : at + 2] in (["bench"], ["typecheck"]) and runner == "vitest"
             return None if is_other else Suite(runner, step, at + 1)
@@ -217,7 +221,7 @@ def joined(suites: Sequence[Suite], kind: str) -> str:
     return " \\\n  ".join(('node "$HELPERS/suites.cjs"', *rows, *(['-- "$@"'] if kind == "some" else [])))
 
 
-def _options(words: list[str], alone: str) -> Iterator[tuple[str, tuple[str, ...]]]:
+def _options(words: list[str], alone: str, lists: str) -> Iterator[tuple[str, tuple[str, ...]]]:
     while words:
         word = words.pop(0)
         value = unquoted(word)
@@ -225,4 +229,7 @@ def _options(words: list[str], alone: str) -> Iterator[tuple[str, tuple[str, ...
         following = unquoted(words[0]) if words else "-"
         stands_alone = re.fullmatch(f"no-.*|{alone}", name) and not re.fullmatch(r"true|false|\d+", following)
         has_value = name and "=" not in value and not following.startswith("-") and not stands_alone
-        yield name, (word, words.pop(0)) if has_value else (word,)
+        values = [words.pop(0)] if has_value else []
+        while name and re.fullmatch(lists, name) and words and not words[0].startswith("-"):
+            values.append(words.pop(0))
+        yield name, (word, *values)

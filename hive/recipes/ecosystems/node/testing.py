@@ -16,6 +16,7 @@ _NAMES = ("test", "test:unit", "test-unit", "unit", "tests", "test:run", "test:c
 _NEEDS_A_BROWSER = re.compile(
     r"\b(playwright|cypress|karma|wdio|web-test-runner|wtr)\b|--browser\b(?![.\w]*=false)"
 )
+_UNIT = re.compile(r"test([:-]\w+)?[:-](unit|node)")
 _MOST_IN_A_PACKAGE = 6
 
 
@@ -46,6 +47,9 @@ def ways_to_test(scripts: Scripts, layout: Layout) -> list[Testing]:
     ]
     is_runnable = bool(leaves and layout.tests) and not any(map(needs_a_browser, leaves))
     found = [scripted] if scripted.suites else list(_unscripted(root, layout, scripted, is_runnable))
+    # The usual script may take in tests that need a browser or a server, which these leave out.
+    narrower = [name for name in root.scripts if _UNIT.fullmatch(name)][:2]
+    found += [each for name in narrower if (each := _of_script(scripts.call(root, name), layout)).suites]
     return [*found, Testing(source=MANIFEST)] if is_runnable else found
 
 
