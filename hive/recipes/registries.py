@@ -43,6 +43,9 @@ _OUTAGE = re.compile(
     r"|HTTP status client error \((401|407|429)|lack of valid authentication|invalid peer certificate"
     r"|npm (error|ERR!) (code|errno) "
     r"(E5\d\d|E401|E407|E429|ECONN\w+|ENOTFOUND|E\w*TIME\w*OUT|EAI_AGAIN|E\w+UNREACH|\w*CERT\w*)"
+    # pnpm, the two Yarns and Bun
+    r"|ERR_PNPM_(META_FETCH_FAIL|FETCH_(5\d\d|401|407|429))|\berror Error: (connect E|getaddrinfo )"
+    r"|YN0001: .*RequestError|error: (ConnectionRefused|FailedToOpenSocket) downloading"
     r"|spurious network error|failed to get successful HTTP response from .*, got (5\d\d|401|407|429)"
     r"|dial tcp|reading https?://\S+: (5\d\d|401|407|429) |tls: failed to verify|TLS handshake timeout"
     r'|Get "https?://\S+": (unexpected EOF|EOF|read tcp|proxyconnect)'
