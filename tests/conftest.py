@@ -12,7 +12,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 PROGRAMS = """
-Xvfb bash bwrap cargo cat cc cp echo env false find git grep head jq ls make mkdir mv node npm npx printf rm
+Xvfb bash bwrap cargo cargo-clippy cat cc cp echo env false find git grep head jq ls make mkdir mv node npm npx printf rm
 go gofmt java javac mvn rustc rustdoc rustfmt sed sh sleep sort tail touch true unshare wc xclip
 """
 

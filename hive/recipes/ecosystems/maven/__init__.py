@@ -86,7 +86,8 @@ class Maven(Ecosystem):
             # The JVM sizes its heap by the machine, and takes neither HOME nor TMPDIR from the environment.
             "JAVA_TOOL_OPTIONS": "-XX:MaxRAM=${MEMORY_MB}m -XX:MaxRAMPercentage=50.0 -XX:-UsePerfData "
             '"-Duser.home=$HOME" "-Djava.io.tmpdir=$TMPDIR" "-Dmaven.repo.local=$DOWNLOADS/maven"',
-            "MAVEN_OPTS": "-XX:TieredStopAtLevel=1 -Dstyle.color=never",
+            # Maven starts sooner without the optimising compiler, but then javac needs more stack.
+            "MAVEN_OPTS": "-XX:TieredStopAtLevel=1 -Xss8m -Dstyle.color=never",
             "TESTS_ONLY": " ".join(f"-D{name}.skip" for name in _UNCHECKED.split()),
         },
         report="target/surefire-reports/TEST-*.xml",
