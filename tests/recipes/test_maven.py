@@ -91,9 +91,26 @@ def test_the_listing_has_the_ids_and_files_of_a_real_run(inheriting, tmp_path):
     assert (len(ran), ran["app.ListTest::shared"]) == (4, f"{TESTS}/BaseTest.java")
 
 
+def test_tests_in_a_folder_of_the_projects_choice_are_found(tree_of):
+    own = pom().replace("<build>", "<build><testSourceDirectory>${basedir}/checks</testSourceDirectory>")
+    tree = tree_of({"pom.xml": own, "checks/app/ATest.java": java("class ATest", "@Test public void a() {}")})
+    assert MAVEN.detect(Folder(tree))[0].is_test("checks/app/ATest.java")
+    assert [case.id for case in cases_of(tree, listing=True)] == ["app.ATest::a"]
+
+
+def test_a_build_that_runs_only_a_suite_is_listed_by_running_it(tree_of):
+    only = surefire("<configuration><includes><include>**/All.java</include></includes></configuration>")
+    tests = {f"{TESTS}/{name}.java": "" for name in ("All", *(f"A{number}Test" for number in range(5)))}
+    listings = [
+        MAVEN.detect(Folder(tree_of(tests | {"pom.xml": pom(plugins=each)})))[0].list_tests
+        for each in (only, "")
+    ]
+    assert list(map(bool, listings)) == [False, True]
+
+
 def test_an_inherited_test_is_run_by_its_heirs(inheriting):
     ((chosen,),) = MAVEN.selection(Folder(inheriting), [f"{TESTS}/BaseTest.java"])
-    assert chosen == "-Dtest=app/BaseTest,app/ListTest"
+    assert chosen == "-Dtest=app/BaseTest,app/ListTest,app/ListTest$*"
 
 
 def test_a_module_that_does_not_compile_has_the_compilers_words(tree_of):

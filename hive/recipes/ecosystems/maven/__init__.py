@@ -14,8 +14,8 @@ from hive.i18n import english
 from hive.recipes.cases import Case
 from hive.recipes.ecosystems.base import Ecosystem, RawRun
 from hive.recipes.ecosystems.maven import report
-from hive.recipes.ecosystems.maven.poms import modules, parsed, plugins, texts, with_dependency
-from hive.recipes.ecosystems.maven.sources import TEST_PATTERN, TestSources, classes, place_of
+from hive.recipes.ecosystems.maven.poms import modules, parsed, plugins, test_roots, texts, with_dependency
+from hive.recipes.ecosystems.maven.sources import TEST_PATTERN, TestSources, classes
 from hive.recipes.ecosystems.maven.toolchain import (
     RECENT_MAVEN,
     fetching_maven,
@@ -84,7 +84,7 @@ class Maven(Ecosystem):
         environment={
             "PATH": "$INSTALLED/bin:$PATH",
             # The JVM sizes its heap by the machine, and takes neither HOME nor TMPDIR from the environment.
-            "JAVA_TOOL_OPTIONS": "-XX:MaxRAM=${MEMORY_MB}m -XX:MaxRAMPercentage=50.0 -XX:-UsePerfData "
+            "JAVA_TOOL_OPTIONS": "-XX:MaxRAM=${MEMORY_MB}m -XX:MaxRAMPercentage=50.0 "
             '"-Duser.home=$HOME" "-Djava.io.tmpdir=$TMPDIR" "-Dmaven.repo.local=$DOWNLOADS/maven"',
             # Maven starts sooner without the optimising compiler, but then javac needs more stack.
             "MAVEN_OPTS": "-XX:TieredStopAtLevel=1 -Xss8m -Dstyle.color=never",
@@ -113,11 +113,11 @@ class Maven(Ecosystem):
         phases = phases[::-1] if _NEEDS_JARS.search(text) else phases
         # Plugins and parents may ask for a newer Maven than the installed one.
         versions = [pinned, ""] if (pinned := wrapper_version(folder)) else ["", RECENT_MAVEN]
-        return [
-            with_jdk(self._part(folder, poms, text, phase, version), poms)
-            for phase in phases
-            for version in versions
-        ]
+        parts = [self._part(folder, poms, text, phase, version) for phase in phases for version in versions]
+        # Tests that cannot be read from their sources are listed by running them.
+        unlisted = [replace(part, list_tests="") for part in parts]
+        parts = [*parts, unlisted[0]] if report.can_list(TestSources(folder)) else unlisted
+        return [with_jdk(part, poms) for part in parts]
 
     def covers(self, parent: Folder, child: Folder) -> bool:
         """Also a pom among the parent's sources, which is material for its tests."""
@@ -134,18 +134,18 @@ class Maven(Ecosystem):
         return report.read(run) if run.part.report_format == "surefire" else super().read_report(run)
 
     def selection(self, folder: Folder, files: Sequence[str]) -> list[list[str]]:
-        sources, poms = TestSources(folder), modules(folder)
-        known = [path for path in files if place_of(path)[0] in poms]
+        sources = TestSources(folder)
         # A test that is declared in one class runs as part of each class that extends it.
-        places = [place_of(each) for path in known for each in (path, *sources.heirs(path))]
-        names = dict.fromkeys(name.replace(".", "/") for _, name in places)
+        paths = [each for path in files if path in sources.places for each in (path, *sources.heirs(path))]
+        names = {sources.places[path][1].replace(".", "/"): path for path in paths}
         nested = [
-            f"{name}$*" for path in known if "@Nested" in folder.text(path) for name in [place_of(path)[1]]
+            f"{name}$*"
+            for name, path in names.items()
+            if any(each.is_nested_test for each in sources.classes_in(path))
         ]
-        chosen = sorted({module for module, _ in places if module in poms})
-        narrowed = ["-am", "-pl", ",".join(chosen)] if len(poms) > 1 else []
-        listed = ",".join([*names, *(name.replace(".", "/") for name in nested)])
-        return [[f"-Dtest={listed}", *narrowed]] if known else []
+        chosen = sorted({sources.places[path][0] for path in paths})
+        narrowed = ["-am", "-pl", ",".join(chosen)] if len(sources.poms) > 1 else []
+        return [[f"-Dtest={','.join([*names, *nested])}", *narrowed]] if paths else []
 
     def blank_test(self, folder: Folder, beside: str, name: str) -> tuple[str, str]:
         """With the heading of the file beside it, for the sake of licence checks."""
@@ -204,7 +204,9 @@ class Maven(Ecosystem):
             phase="package" if is_program else phase,
             checks=shlex.join(goals.values()),
         )
-        tests = folder.glob(*usual.test_files)
+        unusual = [root for root in test_roots(poms) if not re.search(r"(^|/)src/test/(java|kotlin)$", root)]
+        test_files = (*usual.test_files, *(f"/{root}/**/*.java" for root in unusual))
+        tests = folder.glob(*test_files)
         found = Counter(_annotation(text) for _, text in folder.tree.texts(map(folder.rooted, tests[:200])))
         annotation = next((each for each, _ in found.most_common() if each is not None), _annotation(text))
         files = """"-DspotlessFiles=$(printf '.*/\\\\Q%s\\\\E,' "$@")\""""
@@ -215,6 +217,10 @@ class Maven(Ecosystem):
             setup=(_MIRRORS, *([fetching_maven(version)] if version else []), fetch),
             build=f"{_MVN} -q $TESTS_ONLY -Dmaven.test.skip package" if is_program else "",
             test=test,
+            test_files=test_files,
+            test_example=f"{unusual[0]}/{{name}}Test.java"
+            if unusual and len(poms) == 1
+            else usual.test_example,
             test_some=f'{test} "$@"',
             list_tests=f"{test} -DskipTests",
             report=f"**/{usual.report}" if len(poms) > 1 else usual.report,

@@ -37,6 +37,24 @@ def modules(folder: Folder) -> dict[str, Element]:
     return found
 
 
+def lineage(module: str, poms: dict[str, Element]) -> list[Element]:
+    """The module's pom, then those in the folders above it, which as a rule are its parents."""
+    above = (place for place in poms if place == "." or f"{module}/".startswith(f"{place}/"))
+    return [poms[place] for place in sorted(above, key=lambda place: (place == ".", -len(place)))]
+
+
+def test_roots(poms: dict[str, Element]) -> dict[str, str]:
+    """Each folder of test sources, with its module."""
+    roots: dict[str, str] = {}
+    for module in poms:
+        line = lineage(module, poms)
+        given = [text for pom in line for text in texts(pom, "build/testSourceDirectory")]
+        own = [re.sub(r"\$\{(project\.)?basedir\}", ".", resolved(text, *line)) for text in given[:1]]
+        for root in (*own, "src/test/java", "src/test/kotlin"):
+            roots.setdefault(posixpath.normpath(f"{module}/{root}"), module)
+    return roots
+
+
 def texts(element: Element, path: str) -> list[str]:
     return [each.text for each in element.iterfind(path) if each.text]
 

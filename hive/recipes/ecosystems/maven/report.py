@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 
 from hive.recipes.cases import Case
 from hive.recipes.ecosystems.base import RawRun, junit_cases
-from hive.recipes.ecosystems.maven.poms import modules, plugins, resolved, texts
+from hive.recipes.ecosystems.maven.poms import lineage, plugins, resolved, texts
 from hive.recipes.ecosystems.maven.sources import TestSources
 
 _USUAL = ("**/Test*.java", "**/*Test.java", "**/*Tests.java", "**/*TestCase.java")
@@ -23,18 +23,25 @@ _ADVICE = re.compile(r"^\[ERROR\] *(To see the full stack|-> \[Help)", re.MULTIL
 
 
 def read(run: RawRun) -> list[Case]:
-    sources, poms = TestSources(run.folder), modules(run.folder)
+    sources = TestSources(run.folder)
     if run.listing:
-        cases = list(_listed(sources, poms))
+        cases = list(_listed(sources))
     else:
         if len(run.reports) > 10:
             sources.read_all()
-        cases = [case for path in run.reports for case in _reported(path, run, sources, list(poms))]
+        cases = [case for path in run.reports for case in _reported(path, run, sources)]
     return [*cases, *_failures(run)]
 
 
-def _reported(report: Path, run: RawRun, sources: TestSources, places: list[str]) -> Iterator[Case]:
-    fitting = (place for place in places if str(report.parents[2]).endswith(f"/{place}"))
+def can_list(sources: TestSources) -> bool:
+    """Not where Surefire is given only suites, whose members it takes running code to know."""
+    usual = sum(_matches(name, list(_USUAL)) for _, name in sources.files)
+    has_suites = any(pom.find(".//suiteXmlFiles") is not None for pom in sources.poms.values())
+    return not has_suites and 4 * len(list(_included(sources))) >= usual
+
+
+def _reported(report: Path, run: RawRun, sources: TestSources) -> Iterator[Case]:
+    fitting = (place for place in sources.poms if str(report.parents[2]).endswith(f"/{place}"))
     module = max(fitting, key=len, default=".")
     try:
         cases = list(junit_cases(report, run.part))
@@ -54,26 +61,29 @@ def _reported(report: Path, run: RawRun, sources: TestSources, places: list[str]
         yield replace(case, group=group, name=name, message=_FRAME.sub("", case.message).strip(), file=file)
 
 
-def _listed(sources: TestSources, poms: dict[str, Element]) -> Iterator[Case]:
+def _listed(sources: TestSources) -> Iterator[Case]:
     sources.read_all()
-    patterns = {module: _patterns(module, poms) for module in poms}
+    for name, path in _included(sources):
+        package, dot, outer = name.rpartition(".")
+        for each in sources.classes_in(path):
+            is_run = each.name == outer or (each.is_nested_test and each.name.startswith(f"{outer}$"))
+            tests = sources.tests_of(path, each) if is_run and not each.is_abstract else {}
+            yield from (
+                Case(package + dot + each.name, test, True, file=file) for test, file in tests.items()
+            )
+
+
+def _included(sources: TestSources) -> Iterator[tuple[str, str]]:
+    patterns = {module: _patterns(module, sources.poms) for module in sources.poms}
     for (module, name), path in sources.files.items():
-        included, excluded = patterns.get(module, ([], []))
+        included, excluded = patterns[module]
         if _matches(name, included) and not _matches(name, excluded):
-            package, dot, outer = name.rpartition(".")
-            for each in sources.classes_in(path):
-                is_run = each.name == outer or (each.is_nested_test and each.name.startswith(f"{outer}$"))
-                for test, file in (
-                    sources.tests_of(path, each).items() if is_run and not each.is_abstract else ()
-                ):
-                    yield Case(package + dot + each.name, test, True, file=file)
+            yield name, path
 
 
 def _patterns(module: str, poms: dict[str, Element]) -> tuple[list[str], list[str]]:
     """What Surefire includes and excludes. In doubt a class is left out, since a listed one has to run."""
-    line = [
-        pom for place, pom in reversed(poms.items()) if place == "." or f"{module}/".startswith(f"{place}/")
-    ]
+    line = lineage(module, poms)
 
     def given(where: str, path: str) -> list[str]:
         found = (each for pom in line for each in plugins(pom, "maven-surefire-plugin", where))

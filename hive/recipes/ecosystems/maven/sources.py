@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from hive.recipes.ecosystems.maven.poms import modules, test_roots
 from hive.recipes.folders import Folder
 
 _ANNOTATION = r"@(?:[\w.]+\.)?(?:Test|ParameterizedTest|RepeatedTest|TestFactory|TestTemplate|Theory)\b"
@@ -15,7 +16,6 @@ _CLASS = re.compile(
     r"\b(class|interface|enum|record)\s+(\w+)(?:\s*<.*?>)?(?:\s+extends\s+([\w.]+))?", re.DOTALL
 )
 _METHOD = re.compile(r"(\w+)\s*\(\)[\w\s.,]*$")
-_SOURCE = re.compile(r"(?:(.*)/)?src/test/(?:java|kotlin|groovy|scala)/(.+)\.(?:java|kt|groovy|scala)")
 
 
 @dataclass
@@ -59,16 +59,18 @@ def classes(text: str) -> list[JavaClass]:
     return found
 
 
-def place_of(path: str) -> tuple[str, str]:
-    """A test source's module and class, or two empty texts."""
-    found = _SOURCE.fullmatch(path)
-    return (found[1] or ".", found[2].replace("/", ".")) if found else ("", "")
-
-
 class TestSources:
     def __init__(self, folder: Folder) -> None:
         self._folder, self._read = folder, dict[str, list[JavaClass]]()
-        self.files = {place: path for path in folder.files if (place := place_of(path))[0]}
+        self.poms = modules(folder)
+        roots = sorted(test_roots(self.poms).items(), key=lambda each: -len(each[0]))
+        self.places: dict[str, tuple[str, str]] = {}  # each file's module and class
+        for path in folder.files:
+            for root, module in roots if path.endswith((".java", ".kt")) else ():
+                if path.startswith(f"{root}/"):
+                    self.places[path] = module, path[len(root) + 1 :].rpartition(".")[0].replace("/", ".")
+                    break
+        self.files = {place: path for path, place in self.places.items()}
 
     def read_all(self) -> None:
         """In one call of git, rather than one for each file."""

@@ -17,7 +17,7 @@ from hive.recipes.ecosystems.base import RECORD, Ecosystem, RawRun
 from hive.recipes.ecosystems.rust import report
 from hive.recipes.ecosystems.rust.crates import Crate, crate_of, crates
 from hive.recipes.ecosystems.rust.toolchain import rustup_home, with_toolchain
-from hive.recipes.folders import Folder, table
+from hive.recipes.folders import Folder, strings, table
 from hive.recipes.recipe import Check, Part
 from hive.recipes.registries import cargo_files
 
@@ -91,6 +91,9 @@ class Rust(Ecosystem):
             {"--workspace", "--all"} & set(words) for words, _ in _calls(folder, "test", "nextest")
         )
         scope = ["--workspace"] if [each.path for each in members] != ["."] and not is_narrowed else []
+        left_out = (ci.option_values(words, "--exclude") for words, _ in _calls(folder, "test", "nextest"))
+        names = {crate.package.get("name") for crate in members}
+        scope += [f"--exclude={name}" for name in next(left_out, []) if scope and name in names]
         # A run of one package would refuse the features of another.
         ways = [] if is_narrowed or not features else [([*scope, *features], source)]
         ways += [(scope, ""), *([([], "")] if scope and members[0].path == "." else [])]
@@ -99,7 +102,13 @@ class Rust(Ecosystem):
         return [part for each in by_toolchain for part in each]
 
     def covers(self, parent: Folder, child: Folder) -> bool:
-        return child.path[len(parent.path) :].strip("/") in (crate.path for crate in crates(parent))
+        """Below a workspace, Cargo refuses a package that is no member, unless it is excluded or has its own."""
+        inner, manifest = child.path[len(parent.path) :].strip("/"), parent.toml("Cargo.toml")
+        excluded = (posixpath.normpath(each) for each in strings(table(manifest, "workspace").get("exclude")))
+        is_apart = "workspace" in child.toml("Cargo.toml") or any(
+            f"{inner}/".startswith(f"{each}/") for each in excluded
+        )
+        return "workspace" in manifest and not is_apart
 
     def host_variables(self) -> dict[str, str]:
         home = rustup_home()

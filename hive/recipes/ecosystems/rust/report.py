@@ -34,13 +34,14 @@ def read(folder: Folder, report: str, *, listing: bool, succeeded: bool) -> list
         results = dict.fromkeys(_LISTED.findall(output), "ok") if listing else _results(output)
         found = list(_cases(folder, target, results, output))
         has_ended = "\ntest result: " in output and any(case.failed for case in found)
-        if _FAILED_TARGET.search(output) and not has_ended:
+        # A target with a harness of its own need not know --list.
+        if _FAILED_TARGET.search(output) and not (has_ended or listing):
             note = english("The test program ended early or failed, so some of its tests may not have run.")
             found.append(
                 Case("", f"{target or 'doc tests'} (crash)", False, message=f"{note}\n{output[-1300:]}")
             )
         cases += found
-    if not (succeeded or any(case.failed for case in cases)):
+    if not (succeeded or (listing and cases) or any(case.failed for case in cases)):
         errors = re.findall(r"^error\b.*?(?=^warning\b|\Z)", text, re.MULTILINE | re.DOTALL)
         message = _NOISE.sub("", "".join(errors)) or building
         named = re.search(r"--> (\S+?):\d", message)
