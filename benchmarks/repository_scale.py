@@ -1,4 +1,4 @@
-"""The same change in a repository and in one ten times its size: prompts, HIVE's own CPU and memory.
+"""The same one-task change in repositories of three sizes: prompts, and HIVE's own CPU and memory.
 
 python -m benchmarks.repository_scale
 """
@@ -9,45 +9,82 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.support.server import ModelServer
-from tests.support.team import IDEA, Team, flags, git
+from tests.support.repositories import SUB, repository, subtraction
+from tests.support.server import ModelServer, Say
+from tests.support.team import ADD, TEST_ADD, flags
 
-# HIVE's own process, without the tests and installers that it starts.
+SIZES = ((300, 100), (5000, 100), (20_000, 28))  # files, and lines in each
+
+# HIVE's process and its git commands, less whatever runs in the sandbox.
 MEASURED = """
 import atexit, resource, sys
+from hive.workspace.sandbox import Sandbox
+
+def cpu(who):
+    used = resource.getrusage(who)
+    return used.ru_utime + used.ru_stime
+
+sandboxed, run = 0, Sandbox.run
+
+def timed(*arguments, **options):
+    global sandboxed
+    before = cpu(resource.RUSAGE_CHILDREN)
+    done = run(*arguments, **options)
+    sandboxed += cpu(resource.RUSAGE_CHILDREN) - before
+    return done
+
 def report():
-    used = resource.getrusage(resource.RUSAGE_SELF)
-    print(f"{used.ru_utime + used.ru_stime:.1f} s of CPU, {used.ru_maxrss // 1024} MiB", file=sys.stderr)
+    own, git = cpu(resource.RUSAGE_SELF), cpu(resource.RUSAGE_CHILDREN) - sandboxed
+    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    print(f"{own + git:.1f} s of CPU ({git:.1f} s of it git's), {memory} MiB", file=sys.stderr)
+
+Sandbox.run = timed
 atexit.register(report)
 from hive.cli import main
 main()
 """
 
 
-def make_repository(folder, files):
+def contents(files, lines):
+    found = {"requirements.txt": "pytest\n", "calc.py": ADD, "tests/test_calc.py": TEST_ADD}
     for number in range(files):
-        path = folder / f"part_{number // 50}/module_{number}.py"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(
-            "".join(f"def step_{number}_{n}(value):\n    return value + {n}\n\n\n" for n in range(25))
+        steps = (f"def step_{number}_{n}(value):\n    return value + {n}\n\n\n" for n in range(lines // 4))
+        found[f"part_{number // 50}/module_{number}.py"] = "".join(steps)
+    return found
+
+
+def change(work):
+    """The Coder looks around with the shell, and then writes with a tool."""
+    calls = [
+        ("shell_exec", {"command": "ls tests"}),
+        ("file_write", {"path": "calc.py", "content": ADD + SUB}),
+    ]
+    with ModelServer(subtraction(coder=[*(Say(calls=[call]) for call in calls), "Done."])) as server:
+        arguments = [
+            "build",
+            "Add sub(a, b).",
+            "--in",
+            f"{work}/project",
+            "--yes",
+            "--engine",
+            "llm",
+            *flags(server),
+        ]
+        env = {**os.environ, "HERMES_HOME": f"{work}/home"}
+        done = subprocess.run(
+            [sys.executable, "-c", MEASURED, *arguments], env=env, capture_output=True, text=True
         )
-    for arguments in (["init"], ["add", "--all"], ["commit", "-m", "Start"]):
-        git(folder, *arguments)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return f"longest prompt {max(len(seen.text) for seen in server.requests):,} characters, {done.stderr.splitlines()[-1]}"
 
 
 def main():
-    for files in (300, 3000):
-        with tempfile.TemporaryDirectory() as work, ModelServer(Team()) as server:
-            make_repository(Path(work, "project"), files)
-            arguments = ["build", IDEA, "--in", f"{work}/project", "--yes", "--engine", "llm", *flags(server)]
-            env = {**os.environ, "HERMES_HOME": f"{work}/home"}
-            done = subprocess.run(
-                [sys.executable, "-c", MEASURED, *arguments], env=env, capture_output=True, text=True
-            )
-        if done.returncode:
-            sys.exit(done.stderr)
-        longest = max(len(seen.text) for seen in server.requests)
-        print(f"{files * 100:,} lines: longest prompt {longest:,} characters, {done.stderr.splitlines()[-1]}")
+    for files, lines in SIZES:
+        with tempfile.TemporaryDirectory() as work:
+            repository(Path(work, "project"), contents(files, lines))
+            for turn in ("first", "again"):
+                print(f"{files:,} files, {files * lines:,} lines, {turn}: {change(work)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -45,6 +45,11 @@ def groundwork(folder: Folder) -> tuple[list[str], list[str], str]:
         before = list(takewhile(lambda line: not _RUNS_TESTS.search(line), lines))
         if job.source in folder.ci and len(before) < len(lines):
             scripts = [line for line in before if (found := _SCRIPT.fullmatch(line)) and found[1] in folder]
+            # A CI job's shell is bash, which also runs a script that has no #! line.
+            named = {
+                line: f"bash {line}" if line.endswith(".sh") and " " not in line else line for line in scripts
+            }
+            before, scripts = [named.get(line, line) for line in before], list(named.values())
             filling = [
                 line for line in before if _FILLS.search(line) and (line in scripts or ".sh" not in line)
             ]

@@ -36,7 +36,7 @@ def with_locks(lab: Lab, tree: Tree, origin: Tree, *, create: bool = False) -> T
     for part in lab.recipe.parts:
         # A lock file that is a manifest too, as go.sum is, cannot be done without.
         is_needed = create or set(part.lock_files) & set(part.manifests)
-        is_locked = is_needed or part.matching(part.lock_files, tree.entries)
+        is_locked = is_needed or any(map(part.is_lock_file, tree.entries))
         if part.lock and is_locked and any(map(part.is_manifest, changed)):
             tree = _after(lab, tree, part, part.lock, (), create=create)
     return tree
@@ -60,7 +60,7 @@ def _after(
             *(each for each in part.manifests if each.startswith("/")),
             *(part.lock_files if create else ()),
         ]
-        paths = {*filter(part.is_manifest, tree.entries), *(part.rooted(each.lstrip("/")) for each in named)}
+        paths = {*part.manifests_in(tree.entries), *(part.rooted(each.lstrip("/")) for each in named)}
         kept = {path: (site.folder / path).read_bytes() for path in paths if site.holds(site.folder / path)}
     changed = {
         path: data for path, data in kept.items() if data.decode("utf-8-sig", "replace") != tree.text(path)

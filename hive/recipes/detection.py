@@ -72,7 +72,8 @@ def unclaimed_tests(tree: Tree, recipe: Recipe, focus: str = "") -> list[str]:
             for part in recipe.parts
         )
 
-    looking = (path for path in tree.entries if _LOOKS_LIKE_A_TEST.search(path) and _is_within(path, focus))
+    named = filter(re.compile(r"[tT]est|[sS]pec").search, tree.entries)
+    looking = (path for path in named if _LOOKS_LIKE_A_TEST.search(path) and _is_within(path, focus))
     return [path for path in looking if not (is_claimed(path) or is_shown_only(path[len(focus) :]))]
 
 
@@ -120,11 +121,14 @@ def _without_tooling(tree: Tree, candidates: list[list[Part]]) -> list[list[Part
 
     def only_gathers(part: Part) -> bool:
         recipe = Recipe(tuple(each[0] for each in candidates))
+        if not any(other != part and _is_within(other.folder, part.folder) for other in recipe.parts):
+            return False
         own = recipe.owned(
             part, (path for path in tree.entries if path.endswith(ecosystem(part.ecosystem).suffixes))
         )
-        inner = [other for other in recipe.parts if other != part and _is_within(other.folder, part.folder)]
-        return bool(inner) and not any(part.is_test(path) or "/" in part.local(path) for path in own)
+        tests = [path for path in own if part.is_test(path) and not is_shown_only(part.local(path))]
+        sources = [path for path in map(part.local, own) if "/" in path and not ASIDE.search(path)]
+        return not (tests or sources)
 
     return [each for each in candidates if not (is_tooling(each[0]) or only_gathers(each[0]))]
 

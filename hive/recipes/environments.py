@@ -169,7 +169,13 @@ class Lab:
             steps.append([tree.entries.get(path) for path in stack.manifests if path not in distilled])
             steps.append((stack.install, self.existing and stack.package, _requirements(stack, tree)))
         else:
-            steps.append([(path, entry) for path, entry in tree.entries.items() if recipe.is_manifest(path)])
+            steps.append(
+                [
+                    (path, tree.entries[path])
+                    for part in recipe.parts
+                    for path in part.manifests_in(tree.entries)
+                ]
+            )
             steps.append((self.repository, sorted(self.passed.items())))
         return cache.digest(steps, registry_access().sources, PYTHON, sys.version)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-from hive.recipes.recipe import globs
+from hive.recipes.globs import globs
 from hive.settings import commented_json
 from hive.workspace.trees import Tree
 

@@ -2,12 +2,12 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 from msgspec import Struct
-from pathspec import GitIgnoreSpec
+
+from hive.recipes.globs import globs
 
 STACK, DETECTION, SETUP_ROLE = "stack", "detection", "setup role"
 # What is in these folders is shown, measured or tested by the project, and is none of its parts.
@@ -112,19 +112,32 @@ class Part(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return bool(patterns) and self.holds(path) and globs(patterns).match_file(self.local(path))
 
     def matching(self, patterns: tuple[str, ...], paths: Iterable[str]) -> list[str]:
-        return [path for path in paths if self.matches(patterns, path)] if patterns else []
+        local = (self.local(path) for path in paths if self.holds(path)) if self.folder else paths
+        return list(map(self.rooted, globs(patterns).match_files(local))) if patterns else []
 
     def is_test(self, path: str) -> bool:
         return self.matches(self.test_files, path)
 
-    def has_tests(self, paths: Iterable[str]) -> bool:
-        return any(self.is_test(path) or self.matches(self.inline_tests, path) for path in paths)
+    def has_tests(self, paths: Collection[str]) -> bool:
+        return bool(self.matching(self.test_files, paths) or self.matching(self.inline_tests, paths))
 
     def is_source(self, path: str) -> bool:
         return self.matches(self.source_files, path) and not self.is_test(path)
 
     def is_manifest(self, path: str) -> bool:
-        return self.matches(self.manifests, path) or self.matches(self.lock_files, path)
+        return self.matches(self.manifests, path) or self.is_lock_file(path)
+
+    def is_lock_file(self, path: str) -> bool:
+        """A workspace's member names the one above it, as "../uv.lock"."""
+        return self.matches(self.lock_files, path) or path in self._locks_above
+
+    def manifests_in(self, paths: Collection[str]) -> list[str]:
+        found = [*self.matching(self.manifests, paths), *self.matching(self.lock_files, paths)]
+        return [*found, *(path for path in self._locks_above if path in paths)]
+
+    @property
+    def _locks_above(self) -> list[str]:
+        return [self.rooted(name) for name in self.lock_files if name.startswith("../")]
 
     def configures_runner(self, path: str) -> bool:
         lowered = self.rooted(self.local(path).lower())
@@ -176,7 +189,7 @@ class Recipe(Struct, frozen=True):
         return any(part.is_manifest(path) for part in self.parts)
 
     def is_lock_file(self, path: str) -> bool:
-        return any(part.matches(part.lock_files, path) for part in self.parts)
+        return any(part.is_lock_file(path) for part in self.parts)
 
     def configures_runner(self, path: str) -> bool:
         return any(part.configures_runner(path) for part in self.parts)
@@ -197,8 +210,3 @@ def is_shown_only(test_file: str) -> bool:
     return bool(
         ASIDE.search(re.sub(r"(^|/)(tests?|testing|__tests__|spec)(?=/|$)", "", posixpath.dirname(test_file)))
     )
-
-
-@cache
-def globs(patterns: tuple[str, ...]) -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines(patterns)

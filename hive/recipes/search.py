@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -103,7 +104,7 @@ class Search:
             return bool(self.stack.test)
         if self._saved():
             return False
-        detected = self._detect()
+        detected = self._detected
         if self.stack.custom:
             return self.is_named or self.stack.fits(self.tree) or not detected.has_manifest
         unclaimed = unclaimed_tests(self.tree, self.stack.recipe, self.lab.focus)
@@ -111,7 +112,7 @@ class Search:
 
     def find(self, repair: Repair | None = None, *, anew: bool = False) -> Proved:
         """The recipe that is proved, or else the one that came nearest, with its problem."""
-        saved, detected = self._saved(), self._detect()
+        saved, detected = self._saved(), self._detected
         entry = self._cache_entry(saved, detected)
         if not anew and (cached := _read(entry)):
             found = self._try(cached.recipe, cached.proof)
@@ -213,7 +214,8 @@ class Search:
     def _saved(self) -> Recipe | None:
         return load_saved(self.repository, self.lab.focus) if self.repository else None
 
-    def _detect(self) -> Detected:
+    @cached_property
+    def _detected(self) -> Detected:
         return detect(self.tree, self.lab.focus, self.stack.ecosystem if self.is_named else "")
 
     def _cache_entry(self, saved: Recipe | None, detected: Detected) -> Path:

@@ -5,12 +5,12 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Mapping
-from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 import yaml
 from dotenv.parser import parse_stream
 
+from hive.recipes.folders import Folder
 from hive.recipes.recipe import Service
 from hive.recipes.services import with_defaults
 from hive.workspace.trees import Tree
@@ -57,15 +57,8 @@ def detect_services(tree: Tree, folder: str) -> tuple[tuple[Service, ...], Varia
 
 
 def _clients(tree: Tree, folder: str) -> set[Kind]:
-    prefix = f"{folder}/" if folder else ""
-    nearby = (path for path in tree.entries if path.startswith(prefix) and path.count("/", len(prefix)) < 2)
-    patterns = _MANIFESTS.split()
-    manifests = [
-        path
-        for path in nearby
-        for local in [path[len(prefix) :]]
-        if any(fnmatchcase(local, each) and local.count("/") == each.count("/") for each in patterns)
-    ]
+    place = Folder(tree, folder)
+    manifests = map(place.rooted, place.glob(*(f"/{pattern}" for pattern in _MANIFESTS.split())))
     text = "\n".join(text[:_MAX_CHARACTERS] for _, text in tree.texts(manifests))
     text = re.sub(r"(?m)(^|\s)#.*|^\W*(description|keywords)\b.*|.*// indirect$", "", text)
     return {kind for kind, names in _CLIENTS.items() if re.search(rf"(?i)(?<![\w-])({names})(?![\w-])", text)}

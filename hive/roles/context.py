@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import PurePosixPath
+from itertools import islice
 
 from hive.workspace.trees import Tree
 
@@ -34,10 +34,11 @@ class Excerpt:
 def project_map(tree: Tree, query: str, room: int) -> str:
     """The folders, then the files that bear most on the query, each with what it defines."""
     ranked = _ranked(tree, query)
-    lines = [f"{path}: {', '.join(names)}".rstrip(": ") for path, names in ranked.items()]
+    terms, shown = _terms(query), islice(ranked.items(), 2 * _MOST_RANKED + 1)
+    lines = [f"{path}: {', '.join(_most_telling(names, terms))}".rstrip(": ") for path, names in shown]
     if sum(map(len, lines)) + len(lines) <= room and len(lines) <= 2 * _MOST_RANKED:
         return "\n".join(sorted(lines))
-    folders = Counter("/".join(PurePosixPath(path).parts[:-1][:2]) or "." for path in ranked)
+    folders = Counter("/".join(path.split("/")[:-1][:2]) or "." for path in ranked)
     overview = ", ".join(f"{folder}/ ({count})" for folder, count in folders.most_common(30))[: room // 5]
     return "\n".join(
         _first([f"Folders: {overview}", "The most relevant files:", *lines[:_MOST_RANKED]], room)
@@ -54,15 +55,21 @@ def key_files(tree: Tree, query: str, room: int) -> list[Excerpt]:
 @lru_cache(maxsize=2)
 def _ranked(tree: Tree, query: str) -> dict[str, list[str]]:
     """Each file with the names that it defines, the most relevant first."""
-    terms = _terms(query)
+    # A term counts as a word of its own, or as a part of one between underscores.
+    terms = {
+        term: re.compile(rf"{term}(?<![a-z0-9]{term})(?![a-z0-9])").search for term in sorted(_terms(query))
+    }
     hits: dict[str, dict[str, float]] = {}
     names: dict[str, list[str]] = {}
     for path, text in tree.texts(path for path in tree.entries if not _UNREADABLE.search(path)):
-        defined = list(dict.fromkeys(_DEFINITION.findall(text)))
-        places = ((text, 1.0), (" ".join(defined), 3.0), (path, 6.0))
-        hits[path] = {term: weight for place, weight in places for term in terms & _terms(place)}
-        names[path] = sorted(defined, key=lambda name: (not terms & _terms(name), name.startswith("_")))[:12]
-        names[path] += ["…"] if len(defined) > 12 else []
+        names[path] = list(dict.fromkeys(_DEFINITION.findall(text)))
+        places = ((text.lower(), 1.0), (" ".join(names[path]).lower(), 3.0), (path.lower(), 6.0))
+        hits[path] = {
+            term: weight
+            for place, weight in places
+            for term, find in terms.items()
+            if term in place and find(place)
+        }
     spread = Counter(term for found in hits.values() for term in found)
 
     def relevance(path: str) -> float:
@@ -70,6 +77,11 @@ def _ranked(tree: Tree, query: str) -> dict[str, list[str]]:
         return score * (0.5 if "test" in path or not names[path] else 1)
 
     return {path: names[path] for path in sorted(hits, key=relevance, reverse=True)}
+
+
+def _most_telling(names: list[str], terms: set[str]) -> list[str]:
+    first = sorted(names, key=lambda name: (not terms & _terms(name), name.startswith("_")))[:12]
+    return [*first, "…"] if len(names) > 12 else first
 
 
 def excerpts(tree: Tree, paths: Iterable[str], query: str, room: int) -> list[Excerpt]:

@@ -156,7 +156,9 @@ class _ToolJournal:
         content = team.redact(site.masked(content) if site and call.name not in _READ_ONLY else content)
         if site and call.name not in _READ_ONLY:
             planned = [*task.files, task.tests]
-            self._on_disk, self.refusals = snapshot(site.folder, self.tree, team.recipe.ignored, planned)
+            self._on_disk, self.refusals = snapshot(
+                site.folder, self.tree, team.recipe.ignored, planned, site.checkout.laid_out
+            )
         step = ToolStep(
             call,
             replace(result, content=content),

@@ -26,6 +26,7 @@ class Checkout:
     def __init__(self, root: Path, repository: RepositoryInfo) -> None:
         self.root, self.folder, self._repository = root, root / "tree", repository
         self._index, self._record = root / "index", root / "products"
+        self.laid_out, self._tree = 0, ""  # when, by the file system's clock, and to what
         self._products: dict[str, int] = {}
         with suppress(OSError, msgspec.DecodeError):
             names = msgspec.msgpack.decode(self._record.read_bytes(), type=dict[bytes, int])
@@ -44,6 +45,7 @@ class Checkout:
         self._index.with_suffix(".lock").unlink(missing_ok=True)
         command = (f"--work-tree={self.folder}", "read-tree", "--reset", "-u", tree.sha)
         git(tree.store.folder, *command, env={"GIT_INDEX_FILE": str(self._index)})
+        self.laid_out, self._tree = self._index.stat().st_ctime_ns, tree.sha
         return intact == sum(stamp != _UNWATCHED for stamp in self._products.values())
 
     def keep_products(self, tree: Tree, is_output: Callable[[str], bool]) -> None:
@@ -82,9 +84,15 @@ class Checkout:
         )
         (place / "HEAD").write_text("ref: refs/heads/main\n")
         shutil.copy2(self._index, place / "index")
-        git(
-            head.store.folder, "read-tree", "-m", "-i", head.sha, env={"GIT_INDEX_FILE": str(place / "index")}
-        )
+        if head.sha != self._tree:
+            git(
+                head.store.folder,
+                "read-tree",
+                "-m",
+                "-i",
+                head.sha,
+                env={"GIT_INDEX_FILE": str(place / "index")},
+            )
 
     def _untracked(self, tree: Tree) -> Iterator[tuple[str, os.DirEntry[str]]]:
         """Parents first. It enters an untracked folder only if that is a watched product by then."""

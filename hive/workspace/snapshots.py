@@ -16,18 +16,21 @@ from hive.workspace.trees import EXECUTABLE, FILE, LINK, SUBMODULE, Tree, folder
 
 
 def snapshot(
-    folder: Path, base: Tree, generated: Sequence[str], planned: Collection[str] = ()
+    folder: Path, base: Tree, generated: Sequence[str], planned: Collection[str] = (), since: int = 0
 ) -> tuple[Tree, list[str]]:
     """The folder as a tree, and the reasons why any change was left out of it.
 
-    Generated and ignored files are passed over, unless they are tracked or planned.
+    Generated and ignored files are passed over, unless they are tracked or planned. So are tracked ones that
+    have not been touched `since` that time, in nanoseconds, when the folder was laid out.
     """
     ignored = GitIgnoreSpec.from_lines([*_ignore_rules(base), *generated])
     changes: Changes = {path: None for path, entry in base.entries.items() if not entry.startswith(SUBMODULE)}
     refusals: list[str] = []
     changed = 0
-    for path, status in _walk(folder, ignored, {*base.entries, *planned}, base.submodules):
+    for path, status, touched in _walk(folder, ignored, {*base.entries, *planned}, base.submodules):
         changes.pop(path, None)
+        if touched < since and path in base:
+            continue
         is_link = stat.S_ISLNK(status.st_mode)
         mode = LINK if is_link else EXECUTABLE if status.st_mode & stat.S_IXUSR else FILE
         try:
@@ -67,11 +70,12 @@ def _blob_id(content: bytes) -> str:
 
 def _walk(
     root: Path, ignored: GitIgnoreSpec, kept: set[str], submodules: Collection[str]
-) -> Iterator[tuple[str, os.stat_result]]:
+) -> Iterator[tuple[str, os.stat_result, int]]:
+    """Each file, with the last time at which it was changed or a folder around it was, as by a move."""
     kept_folders = folders_of(kept)
-    pending = [""]
+    pending = [("", 0)]
     while pending:
-        prefix = pending.pop()
+        prefix, moved = pending.pop()
         try:
             children = list(os.scandir(root / prefix))
         except OSError:
@@ -82,6 +86,6 @@ def _walk(
                 continue
             if child.is_dir(follow_symlinks=False):
                 if path in kept_folders or not ignored.match_file(path + "/"):
-                    pending.append(path + "/")
+                    pending.append((path + "/", max(moved, child.stat(follow_symlinks=False).st_ctime_ns)))
             elif (child.is_symlink() or child.is_file()) and (path in kept or not ignored.match_file(path)):
-                yield path, child.stat(follow_symlinks=False)
+                yield path, (status := child.stat(follow_symlinks=False)), max(moved, status.st_ctime_ns)

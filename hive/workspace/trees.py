@@ -144,8 +144,8 @@ class Tree:
     def texts(self, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
         """Many files' texts, a batch at a time, so that memory does not grow with the repository."""
         files = [path for path in paths if self.entries.get(path, "").startswith("100")]
-        for first in range(0, len(files), 200):
-            batch = files[first : first + 200]
+        for first in range(0, len(files), 1000):
+            batch = files[first : first + 1000]
             wanted = "".join(self.entries[path].split()[1] + "\n" for path in batch).encode()
             stream = io.BytesIO(git_bytes(self.store.folder, "cat-file", "--batch", stdin=wanted))
             for path in batch:

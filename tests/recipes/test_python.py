@@ -150,7 +150,14 @@ def test_parts_are_found_in_their_folders_and_examples_are_none(first):
     assert [part.folder for part in first(contents, "api/tests")] == ["api"]
     assert [part.folder for part in first(contents, "examples/demo")] == ["examples/demo"]
     workspace = {"pyproject.toml": '[tool.uv.workspace]\nmembers = ["api", "jobs/*"]\n'}
-    assert [part.folder for part in first(contents | workspace)] == [""]
+    members = first(contents | workspace | {"uv.lock": ""})
+    assert [(part.folder, part.lock_files) for part in members] == [
+        ("api", ("../uv.lock",)),
+        ("jobs/mail", ("../../uv.lock",)),
+    ]
+    assert all(part.is_manifest("uv.lock") and "--frozen" in part.setup[0] for part in members)
+    root, *_ = first(contents | one)
+    assert ("--ignore=api" in root.test, root.is_test("api/tests/test_calc.py")) == (True, False)
 
 
 def test_pre_commits_hooks_become_checks_at_their_pinned_versions(tree_of):
@@ -332,7 +339,7 @@ def test_the_projects_linters_gate_and_a_development_package_is_no_runtime_one(t
     project = repository(tmp_path / "project", USES_SIX | {"pyproject.toml": manifest})
     coder = [
         files({"calc.py": f"import os\n\n\n{ADD}{SUB}"}),
-        files({"calc.py": f"import six\n\nNEW = six.PY3\n\n\n{ADD}{SUB}"}),
+        files({"calc.py": f"import six\n\nNEW = six.MAXSIZE\n\n\n{ADD}{SUB}"}),
         files({"calc.py": f"NAME = 'calc'\n{ADD}{SUB}"}),
     ]
     with ModelServer(

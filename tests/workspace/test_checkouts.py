@@ -47,6 +47,22 @@ def test_a_product_that_is_changed_or_lost_is_damage_unless_it_is_an_output(tmp_
     assert not checkout.lay_out(tree)
 
 
+def test_a_snapshot_that_skips_untouched_files_sees_folders_that_changed_places(tmp_path, tree_of):
+    checkout, tree = (
+        Checkout(tmp_path / "root", RepositoryInfo()),
+        tree_of({"a/x": "1", "b/x": "2", "c": "3", "d": "4"}),
+    )
+    checkout.lay_out(tree)
+    for old, new in ("at", "ba", "tb"):
+        (checkout.folder / old).rename(checkout.folder / new)
+    (checkout.folder / "c").write_text("5")
+    assert list(snapshot(checkout.folder, tree, (), since=checkout.laid_out)[0].changes_since(tree)) == [
+        "a/x",
+        "b/x",
+        "c",
+    ]
+
+
 def test_a_snapshot_obeys_the_gitignore_of_each_folder(tmp_path, tree_of):
     tree = tree_of({"web/.gitignore": "/out\n*.tmp\n!keep.tmp\n"})
     tree.checkout(folder := tmp_path / "tree")

@@ -9,7 +9,8 @@ from functools import cached_property
 
 from hive.recipes.ecosystems.node.project import Package
 from hive.recipes.ecosystems.node.runners import Suite
-from hive.recipes.recipe import globs, is_shown_only
+from hive.recipes.globs import globs
+from hive.recipes.recipe import is_shown_only
 
 ENDINGS = ("[jt]s", "[cm][jt]s", "[jt]sx")
 NAMED = tuple(f"*.{mark}.{ending}" for mark in ("test", "spec") for ending in ENDINGS)

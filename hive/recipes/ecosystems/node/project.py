@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from hive.recipes.folders import Folder, strings, table
-from hive.recipes.recipe import globs
+from hive.recipes.globs import globs
 
 MANIFEST = "package.json"
 _SECTIONS = ("peerDependencies", "optionalDependencies", "dependencies", "devDependencies")

@@ -16,8 +16,8 @@ from hive.recipes.ecosystems.python import declaring, linters
 from hive.recipes.ecosystems.python.installers import PIP, PYTHON, VENV, Installer, installers
 from hive.recipes.ecosystems.python.project import CHECKING, TESTING, Project, ini, package_name
 from hive.recipes.ecosystems.python.runners import PYTEST, runners
-from hive.recipes.folders import Folder, strings, table
-from hive.recipes.recipe import Part, globs
+from hive.recipes.folders import Folder, table
+from hive.recipes.recipe import Part
 from hive.recipes.stacks import built_in_stacks
 
 _STACK = built_in_stacks()["python"]
@@ -125,7 +125,7 @@ class Python(Ecosystem):
 
     def detect(self, folder: Folder) -> list[Part]:
         project = Project(folder)
-        if not folder.glob("*.py", "/pyproject.toml"):
+        if "pyproject.toml" not in folder and not any(path.endswith(".py") for path in folder.files):
             return []
         ways, (usual, *others) = list(installers(project)), runners(project)
         parts = [self._part(project, installer, usual) for installer in ways][:_MOST_CANDIDATES]
@@ -144,10 +144,10 @@ class Python(Ecosystem):
 
     def covers(self, parent: Folder, child: Folder) -> bool:
         """A folder with only a list of requirements, or Django's manage.py, is no project of its own."""
-        inner = child.path[len(parent.path) :].strip("/")
-        members = strings(table(parent.toml("pyproject.toml"), "tool", "uv", "workspace").get("members"))
-        is_member = globs(tuple(f"/{member}" for member in members)).match_file(inner)
-        return is_member or (Project(parent).is_package and not Project(child).is_package)
+        project, inner = Project(parent), child.path[len(parent.path) :].strip("/")
+        if inner in project.members:
+            return inner not in project.inner
+        return project.is_package and not Project(child).is_package
 
     def compiles(self, folder: Folder) -> tuple[str, ...]:
         return ("rust",) if re.search(r"maturin|setuptools[-_]rust", folder.text("pyproject.toml")) else ()
@@ -214,6 +214,7 @@ class Python(Ecosystem):
             formatters=tuple(formatters),
             sources={name: source for name, source in sources.items() if source},
             **(_as_a_user(project) if is_installed else {}),
+            test_files=(*runner.pop("test_files"), *(f"!/{each}/**" for each in project.inner)),
             **fields,
             **runner,
         )

@@ -1,5 +1,6 @@
 """Each of Python's package managers: how it installs a project, adds a package and refreshes its lock file."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Iterable, Iterator
@@ -8,7 +9,7 @@ from typing import Any
 
 from hive.recipes import ci
 from hive.recipes.ecosystems.python.project import CHECKING, TESTING, Project, chosen, package_name
-from hive.recipes.folders import strings, table
+from hive.recipes.folders import Folder, strings, table
 from hive.recipes.tools import conda_program
 
 PYTHON = '--python "$PROJECT_PYTHON"'
@@ -30,7 +31,7 @@ def installers(project: Project) -> Iterator[Installer]:
     folder = project.folder
     if "poetry.lock" in folder or (project.tool("poetry") and not folder.first("uv.lock", "pdm.lock")):
         yield from _poetry(project)
-    elif "uv.lock" in folder or project.tool("uv", "workspace") or project.tool("uv", "sources"):
+    elif "uv.lock" in folder or project.workspace.members or project.tool("uv", "sources"):
         yield from _uv(project)
     elif "pdm.lock" in folder or project.tool("pdm", "dev-dependencies"):
         yield from _pdm(project)
@@ -93,7 +94,8 @@ def _brought(project: Project, extras: list[str], groups: Iterable[list[str]]) -
 
 
 def _uv(project: Project) -> Iterator[Installer]:
-    is_locked = "uv.lock" in project.folder
+    lock = posixpath.relpath(f"/{project.workspace.folder.rooted('uv.lock')}", f"/{project.folder.path}")
+    is_locked = lock in project.folder
     # Tests and checks go into the group that holds the test runner.
     home = next(
         (name for name in chosen(project.groups, TESTING) if "pytest" in _names(project.groups[name])), "dev"
@@ -103,12 +105,12 @@ def _uv(project: Project) -> Iterator[Installer]:
         "add": f'{add} "$@"',
         "add_dev": f'{add} --group {home} "$@"',
         "lock": f"uv lock -q {PYTHON}",
-        "lock_files": ("/uv.lock",),
+        "lock_files": (lock if "/" in lock else f"/{lock}",),
     }
-    members = [project.folder.text(path) for path in project.folder.glob("*/**/pyproject.toml")]
-    in_members = re.findall(r'"([\w.-]+)', "".join(members)) if project.tool("uv", "workspace") else []
+    members = [Project(Folder(project.folder.tree, project.folder.rooted(path))) for path in project.members]
+    in_members = [entry for member in members for entry in member.groups.get("dev", ())]
     for extras, groups in _choices(project, project.groups):
-        command = f"uv sync -q {PYTHON}{' --frozen' * is_locked}{' --all-packages' * bool(in_members)}"
+        command = f"uv sync -q {PYTHON}{' --frozen' * is_locked}{' --all-packages' * bool(members)}"
         command += _flags("--extra", extras) + _flags("--group", groups)
         usual = strings(project.tool("uv").get("dev-dependencies")), in_members
         brings = _brought(project, extras, (*(project.groups[name] for name in groups), *usual))

@@ -1,6 +1,7 @@
 """What a Python project's files say about it."""
 
 import configparser
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -12,7 +13,9 @@ from packaging.utils import canonicalize_name
 
 from hive.recipes import ci
 from hive.recipes.folders import Folder, strings, table
+from hive.recipes.recipe import ASIDE
 
+_MOST_MEMBERS_APART = 4
 TESTING = re.compile(r"(?i)(unit-?)?test(s|ing)?|dev(el(op(ment)?)?)?|ci")
 CHECKING = re.compile(
     r"(?i)lint(ers?|ing)?|typ(es?|ing|e-?check(ing)?)|mypy|checks?|style|format(ting)?|quality"
@@ -60,6 +63,34 @@ class Project:
             self.tool("uv").get("package") is False or self.tool("poetry").get("package-mode") is False
         )
         return (has_metadata or "setup.py" in self.folder) and not is_application
+
+    @cached_property
+    def members(self) -> list[str]:
+        """The folders of its uv workspace."""
+        patterns = (
+            f"/{member}/pyproject.toml" for member in strings(self.tool("uv", "workspace").get("members"))
+        )
+        return [posixpath.dirname(path) for path in self.folder.glob(*patterns)]
+
+    @cached_property
+    def workspace(self) -> "Project":
+        """The project whose workspace it is a member of, or else itself."""
+        around = map(Project, self.folder.parents)
+        return next(
+            (each for each in around if self.folder.path in map(each.folder.rooted, each.members)), self
+        )
+
+    @cached_property
+    def inner(self) -> list[str]:
+        """The projects below it that have tests of their own, and are set up and tested apart from it."""
+        folders = {
+            posixpath.dirname(path) for path in self.folder.glob("*/**/pyproject.toml", "*/**/setup.py")
+        }
+        tested = sorted(
+            each for each in folders if not ASIDE.search(each) and self.folder.glob(f"/{each}/**/test*.py")
+        )
+        # Each takes an environment of its own, so a large workspace is tested as a whole.
+        return [each for each in tested if each not in self.members or len(tested) <= _MOST_MEMBERS_APART]
 
     @cached_property
     def extras(self) -> dict[str, list[str]]:

@@ -29,6 +29,7 @@ def runners(project: Project) -> Iterator[dict[str, Any]]:
     """The fields of a part that run its tests, the likeliest first."""
     folder = project.folder
     files = [path for path in folder.glob("test*.py", "*_test.py") if not is_shown_only(path)]
+    files = [path for path in files if not path.startswith(tuple(f"{each}/" for each in project.inner))]
     is_pytest = (
         project.mentions("pytest")
         or project.call("pytest", "py.test")
@@ -51,6 +52,7 @@ def _pytest(project: Project, files: list[str]) -> dict[str, Any]:
         for value in ci.option_values(arguments, name)
         if "$" not in value
     ]
+    options += [f"--ignore={each}" for each in project.inner]
     configured = [path.rstrip("/") for path in _words(settings.get("testpaths"))]
     named = [
         word.rstrip("/")
