@@ -107,7 +107,7 @@ def _run_external(external: External, bench: Bench, assignment: Assignment, fall
             meter=external.meter_of(role, task.key),
             headers=team.conversation(role, bench.key, task).headers,
             sandbox=site.sandbox,
-            env=site.env,
+            env=site.env_without_values,
             readable=site.policy.readable,
             seconds=team.settings.coder.deadline_seconds,
         )

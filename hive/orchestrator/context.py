@@ -188,7 +188,7 @@ class Context:
             lab,
             tree,
             stack,
-            Path(request.existing) if lab.existing else None,
+            Path(place) if (place := request.existing or now.project) else None,
             bool(now.options.stack),
             programs,
         )

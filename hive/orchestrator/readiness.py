@@ -1,13 +1,13 @@
 """What is settled before any model is paid: the recipe, and that this machine can do the work."""
 
+import os
 import re
 import shutil
-import sys
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from hive.errors import Stopped
 from hive.i18n import tr
+from hive.recipes.access import users_path
 from hive.recipes.cache import digest
 from hive.recipes.environments import Lab
 from hive.recipes.search import BrokenTests, Proved, Repair, Search
@@ -36,6 +36,14 @@ def proved_recipe(
     with reporting(lambda text: audit.progress("", text)):
         found = search.find(None if allow_broken or not search.lab.existing else repair())
         if problem := found.proof.problem:
+            if not (search.lab.existing or search.repository):
+                raise Stopped(
+                    tr(
+                        "The {stack} stack does not work on this machine. Mend that, then run `hive resume`.\n{problem}",
+                        stack=search.stack.name,
+                        problem=problem,
+                    )
+                )
             if not allow_broken:
                 raise BrokenTests("\n".join([problem, *found.recipe.unguarded]))
             found = search.despite(found)
@@ -46,8 +54,7 @@ def proved_recipe(
 
 def on_users_path(programs: Sequence[str]) -> tuple[str, ...]:
     """Those that the user has installed. A program of HIVE's own environment is not the project's to use."""
-    own = Path(sys.prefix, "bin") if sys.prefix != sys.base_prefix else None
-    return tuple(name for name in programs if (found := shutil.which(name)) and Path(found).parent != own)
+    return tuple(name for name in programs if shutil.which(name, path=os.pathsep.join(users_path())))
 
 
 def require_loopback(lab: Lab, words: str, brief: Brief) -> None:

@@ -66,6 +66,10 @@ class PartRunner:
         if unbuilt := self._build():
             return unbuilt
         if planted := bool(part.canary and canary_file and not part.is_weak):
+            if not site.holds(site.folder / canary_file):
+                return TestRun(
+                    problem=english("Running the code changed the test file {path}.", path=canary_file)
+                )
             text = self._ecosystem.with_canary(
                 self._tree.text(canary_file), part.canary.replace("{name}", canary)
             )

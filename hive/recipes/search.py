@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, structs
 
-from hive.errors import Stopped
+from hive.errors import Stopped, UsageError
 from hive.i18n import english, retell, tr
 from hive.recipes.cache import digest
 from hive.recipes.detection import Detected, detect, unclaimed_note, unclaimed_tests
@@ -23,7 +23,7 @@ from hive.recipes.stacks import Stack
 from hive.settings.paths import cache_dir
 from hive.storage.files import write_atomic
 from hive.text import clip, one_line
-from hive.workspace.trees import Tree
+from hive.workspace.trees import Tree, folders_of
 
 
 class Proved(Struct):
@@ -100,10 +100,10 @@ class Search:
 
     def needs_no_search(self) -> bool:
         """Whether the stack is the recipe: a new project's, the user's own, or one for a bare repository."""
-        if not (self.stack.test and self.lab.existing):
-            return bool(self.stack.test)
-        if self._saved():
+        if not self.stack.test or self._saved:
             return False
+        if not self.lab.existing:
+            return True
         detected = self._detected
         if self.stack.custom:
             return self.is_named or self.stack.fits(self.tree) or not detected.has_manifest
@@ -112,7 +112,7 @@ class Search:
 
     def find(self, repair: Repair | None = None, *, anew: bool = False) -> Proved:
         """The recipe that is proved, or else the one that came nearest, with its problem."""
-        saved, detected = self._saved(), self._detected
+        saved, detected = self._saved, self._detected
         entry = self._cache_entry(saved, detected)
         if not anew and (cached := _read(entry)):
             found = self._try(cached.recipe, cached.proof)
@@ -211,8 +211,32 @@ class Search:
         ]
         return structs.replace(recipe, unguarded=tuple(dict.fromkeys((*recipe.unguarded, *notes))))
 
+    @cached_property
     def _saved(self) -> Recipe | None:
-        return load_saved(self.repository, self.lab.focus) if self.repository else None
+        """With `--in` a folder that has none of its own, the root's parts in that folder or around it."""
+        focus = self.lab.focus
+        if not (
+            self.repository and (saved := load_saved(self.repository, focus) or load_saved(self.repository))
+        ):
+            return None
+        exact = {"", *folders_of(self.tree.entries)}
+        folders = {folder.lower(): folder for folder in exact}
+        if unknown := [part.folder for part in saved.parts if part.folder.lower() not in folders]:
+            raise UsageError(
+                tr(
+                    "{path}: no folder {name} is committed. Give it from the repository's root.",
+                    path=saved.source,
+                    name=unknown[0],
+                )
+            )
+        parts = [
+            part if part.folder in exact else structs.replace(part, folder=folders[part.folder.lower()])
+            for part in saved.parts
+        ]
+        near = tuple(
+            part for part in parts if part.holds(f"{focus}/") or Part(folder=focus).holds(f"{part.folder}/")
+        )
+        return structs.replace(saved, parts=near) if near else None
 
     @cached_property
     def _detected(self) -> Detected:

@@ -58,6 +58,11 @@ class Site:
     def installed(self) -> Path:
         return Path(self.env["INSTALLED"])
 
+    @property
+    def env_without_values(self) -> dict[str, str]:
+        """For a command whose output or whose network HIVE cannot keep the user's values out of."""
+        return {name: value for name, value in self.env.items() if name not in self.passed}
+
     def at(self, part: Part) -> "Site":
         """The same files, with one part's folder, variables and services."""
         return replace(self, env=self.part_envs[part.label], services=part.services, cwd=part.folder)

@@ -183,7 +183,7 @@ def _coverage_problems(tasks: list[PlannedTask], ground: Ground, team: Team) -> 
 
 def _launch(run: dict[str, str] | None, team: Team) -> Launch | None:
     if not (run and run["command"]):
-        if team.brief and team.brief.kind in ("cli", "web") and not team.small:
+        if team.brief and team.brief.kind in ("cli", "web") and not (team.small or team.existing):
             raise InvalidReply("`run` is missing: give the command that starts the program.")
         return None
     if run.get("url") and not _LOOPBACK_URL.fullmatch(run["url"]):

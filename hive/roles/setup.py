@@ -13,6 +13,7 @@ from hive.i18n import english, tr
 from hive.models.errors import ProviderError
 from hive.models.types import Message, Model, ToolCall
 from hive.recipes.cache import digest
+from hive.recipes.checks import checks_of
 from hive.recipes.ecosystems import LANGUAGES, OTHER, ecosystem
 from hive.recipes.environments import Lab
 from hive.recipes.folders import Folder
@@ -129,7 +130,7 @@ class SetupRole:
             if not (blocks := _RECIPE.findall(said := without_reasoning(result.output))):
                 return None, said or tr("it gave none")
             try:
-                found = replay(parse_recipe(blocks[-1][1], SETUP_ROLE))
+                found = replay(_admitting(parse_recipe(blocks[-1][1], SETUP_ROLE), failed.recipe))
             except BadRecipe as error:
                 problem = str(error)
             else:
@@ -168,10 +169,17 @@ class SetupRole:
         )
 
 
+def _admitting(proposed: Recipe, failed: Recipe) -> Recipe:
+    """What was unguarded still is, and so is any check that the proposal has dropped."""
+    dropped = {check.name for check in checks_of(failed)} - {check.name for check in checks_of(proposed)}
+    notes = [english("The project's check {name} is not run.", name=name) for name in sorted(dropped)]
+    return msgspec.structs.replace(proposed, unguarded=(*failed.unguarded, *notes))
+
+
 def _loses_tests(found: Proved, failed: Proved) -> str:
     """Leaving out the tests that do not load is no repair."""
     before, after = (sum(part.tests for part in each.proof.parts) for each in (failed, found))
-    if after > before or not (before or any(part.failing for part in failed.proof.parts)):
+    if after >= before + any(part.failing for part in failed.proof.parts):
         return ""
     return english(
         "It lists {after:d} tests, and the failed recipe listed {before:d}. Leave none out.",

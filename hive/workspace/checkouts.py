@@ -18,6 +18,12 @@ from hive.workspace.trees import EMPTY_TREE, Tree, folders_of
 _FOLDER, _UNWATCHED = 0, -1  # in place of a file's change time
 _SIGNATURE = "HIVE <hive@localhost> {time} +0000"
 _EPOCH = 1_700_000_000
+_BARRIERS = {
+    "pyproject.toml": "[tool.uv]\n[tool.pytest.ini_options]\n[tool.ruff]\n",
+    "package.json": "{}\n",
+    ".editorconfig": "root = true\n",
+}
+_SOUGHT_ABOVE = (*_BARRIERS, "uv.toml", "pytest.ini", "tox.ini", "setup.cfg", "ruff.toml")
 
 
 class Checkout:
@@ -93,6 +99,14 @@ class Checkout:
                 head.sha,
                 env={"GIT_INDEX_FILE": str(place / "index")},
             )
+
+    def barriers(self) -> list[Path]:
+        """Tools look for settings in every folder above a project. Where they would find some, these end the search."""
+        if not any(os.path.lexists(folder / name) for folder in self.root.parents for name in _SOUGHT_ABOVE):
+            return []
+        for name, text in _BARRIERS.items():
+            (self.root / name).write_text(text)
+        return [self.root / name for name in _BARRIERS]
 
     def _untracked(self, tree: Tree) -> Iterator[tuple[str, os.DirEntry[str]]]:
         """Parents first. It enters an untracked folder only if that is a watched product by then."""

@@ -138,6 +138,12 @@ def test_what_ci_does_before_and_with_pytest_is_followed(first):
     assert part.test.endswith('"$TREE" --doctest-modules')
 
 
+def test_only_a_project_that_is_the_runner_may_change_the_runners_modules(first):
+    (usual,), (runner,) = first(USES_SIX), first(USES_SIX | {"src/_pytest/main.py": ""})
+    assert [part.configures_runner("src/_pytest/main.py") for part in (usual, runner)] == [True, False]
+    assert runner.configures_runner("tests/conftest.py")
+
+
 def test_parts_are_found_in_their_folders_and_examples_are_none(first):
     one = {"pyproject.toml": PROJECT, **USES_SIX}
     contents = {

@@ -103,3 +103,14 @@ def test_a_saved_recipe_that_fails_gives_way_to_detection_and_says_so(tmp_path, 
     found = hive("recipe", project, "--json", "--quick").json
     assert found["recipe"]["source"] == "detection"
     assert "does not work, so the detected recipe was used" in found["unguarded"][0]
+
+
+def test_a_folder_takes_its_parts_of_the_roots_recipe_and_must_exist(tmp_path, installs):
+    saved = f"{GOOD}folder = 'API'\n{GOOD}folder = 'web'\n"
+    contents = {f"{folder}/{path}": text for folder in ("api", "web") for path, text in MAKE.items()}
+    project = repository(tmp_path / "project", contents | {".hive/recipe.toml": saved})
+    found = hive("recipe", project / "api", "--json", "--quick").json
+    assert (found["proved"], [part["label"] for part in found["parts"]]) == (True, ["api/ (other)"])
+    (project / ".hive/recipe.toml").write_text(saved.replace("web", "www"))
+    refused = hive("recipe", project)
+    assert (refused.status, "no folder www is committed" in refused.stderr) == (2, True)

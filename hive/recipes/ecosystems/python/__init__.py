@@ -210,6 +210,10 @@ class Python(Ecosystem):
             ),
             environment=self.defaults.environment | _variables(project) | importable,
             setup=(*installer.setup, *map(_ensuring, needed)),
+            # The anchored rules keep a task from shadowing the runner. A project that is the runner has those files.
+            runner_files=tuple(
+                rule for rule in self.defaults.runner_files if not (rule[0] == "/" and folder.glob(rule))
+            ),
             checks=tuple(checks),
             formatters=tuple(formatters),
             sources={name: source for name, source in sources.items() if source},
