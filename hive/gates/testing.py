@@ -60,7 +60,7 @@ def run_selection(
         if patient.patience > site.patience:
             lab.lay_out(site := patient, tree)
             run = run_tests(site, lab.recipe, tree, canary_file, only)
-    if run.problem or run.load_errors or only is not None:
+    if run.problem or run.load_errors or only is not None or not run.names_files:
         return run, []
     seen = {case.file for case in run.cases}
     missed = [path for path in required if path not in seen and lab.recipe.part_for([path]).test_some]

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import shlex
 import time
 from contextlib import suppress
 
@@ -10,8 +11,10 @@ from hive.gates.launch import readme_command
 from hive.gates.python import Function, parse
 from hive.orchestrator.context import Context, Groundwork
 from hive.recipes.dependencies import with_locks
+from hive.recipes.folders import Folder, strings, table
 from hive.recipes.manifests import module_name, python_scripts
 from hive.recipes.sites import InstallError
+from hive.recipes.stacks import Stack
 from hive.roles.prompts import fenced
 from hive.storage.records import Changes
 from hive.workspace.trees import Tree
@@ -34,6 +37,18 @@ def finished_tree(context: Context) -> tuple[Tree, list[str]]:
     ):
         files["CHANGELOG.md"] = _changelog(context, tree.text("CHANGELOG.md"))
     return tree.with_files(files), usage
+
+
+def test_commands(stack: Stack, tree: Tree) -> list[str]:
+    """`pip install .` brings no development package, so the line that installs pytest names them too."""
+    groups = table(Folder(tree).toml("pyproject.toml"), "dependency-groups")
+    packages = dict.fromkeys(
+        ["pytest", *(entry for entries in groups.values() for entry in strings(entries))]
+    )
+    return [
+        f"pip install {shlex.join(packages)}" if line == "pip install pytest" else line
+        for line in stack.readme_test
+    ]
 
 
 def _first_locks(context: Context, tree: Tree) -> Changes:
@@ -87,6 +102,7 @@ def _entry_points(ground: Groundwork, tree: Tree) -> list[str]:
 def _readme(ground: Groundwork, tree: Tree, usage: list[str], was_launched: bool) -> str:
     """A task's README stays as it is, apart from gaining whatever section it lacks."""
     stack, brief = ground.assembler.stack, ground.assembler.brief
+    test = test_commands(stack, tree)
     text = tree.text("README.md").rstrip()
     has_commands = "```" in text or "\n    " in text
     sections = [text or f"# {brief.name}\n\n{brief.summary}"]
@@ -95,10 +111,8 @@ def _readme(ground: Groundwork, tree: Tree, usage: list[str], was_launched: bool
     if usage and (not has_commands or (was_launched and usage[0] not in text)):
         is_session = usage[0] == "python"
         sections.append("## Run\n\n" + fenced("\n".join(usage[is_session:]), "pycon" if is_session else "sh"))
-    if stack.readme_test and not re.search(
-        r"\b(pytest|(npm|cargo|go|make|mvn)( -\S+)* test|unittest)\b", text
-    ):
-        sections.append("## Test\n\n" + fenced("\n".join(stack.readme_test), "sh"))
+    if test and not re.search(r"\b(pytest|(npm|cargo|go|make|mvn)( -\S+)* test|unittest)\b", text):
+        sections.append("## Test\n\n" + fenced("\n".join(test), "sh"))
     return "\n\n".join(sections) + "\n" if len(sections) > 1 or not text else tree.text("README.md")
 
 

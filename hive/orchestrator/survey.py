@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from hive import limits
 from hive.errors import UsageError
 from hive.i18n import tr
 from hive.orchestrator.budget import Budget
@@ -169,6 +170,13 @@ def _run_all(lab: Lab, tree: Tree, result: Survey) -> None:
             result.proved &= not run.problem
             lab.lay_out(site, tree)
         for check in checks_of(lab.recipe):
-            verdict = check.run(lab, unhurried(lab, site), tree, tree.entries)
-            result.checks[check.name] = "green" if verdict.passed else "red" if verdict.ran else "unavailable"
+            files = check.files(tree.entries, tree)
+            # A command line has room for only so many.
+            batches = (
+                files[at : at + limits.CHANGED_FILES]
+                for at in range(0, len(files) or 1, limits.CHANGED_FILES)
+            )
+            verdicts = (check.run(lab, unhurried(lab, site), tree, batch) for batch in batches)
+            red = next((verdict for verdict in verdicts if not verdict.passed), None)
+            result.checks[check.name] = "green" if not red else "red" if red.ran else "unavailable"
             lab.lay_out(site, tree)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from string import Template
 
+from hive.i18n import tr
 from hive.recipes.ecosystems import ecosystem
 from hive.recipes.recipe import SETUP_ROLE, Part, Recipe
 from hive.recipes.registries import registry_access
@@ -119,7 +120,12 @@ def online_site(
         hosts=(),
         seconds=seconds,
     )
-    return replace(site, env=env | _expanded(part.install_environment, env) | access.env, policy=policy)
+    return replace(
+        site,
+        env=env | _expanded(part.install_environment, env) | access.env,
+        policy=policy,
+        step=tr("installing"),
+    )
 
 
 def users_path() -> list[str]:

@@ -70,6 +70,11 @@ class TestRun:
     def load_errors(self) -> list[Case]:
         return [case for case in self.cases if case.is_load_error]
 
+    @property
+    def names_files(self) -> bool:
+        """Whether a file that none of its cases is from was not run. Some reports do not say."""
+        return not self.cases or any(case.file for case in self.cases)
+
     def of(self, path: str, test: str) -> list[Case]:
         return [case for case in self.cases if case.belongs_to(path, test)]
 

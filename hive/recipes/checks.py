@@ -59,7 +59,7 @@ class PlacedCheck:
             return Verdict(False, str(error), ran=False)
         local = [(self.part or Part()).local(path) for path in self.files(changed, tree)]
         arguments = [f"./{path}" if path.startswith(("-", "@")) else path for path in local]
-        done = site.patient().run(self.check.command, *arguments, **_PLAIN_OUTPUT)
+        done = site.patient(self.name).run(self.check.command, *arguments, **_PLAIN_OUTPUT)
         output = site.tidy(done.output).strip() + ("\nerror: it did not end" if done.timed_out else "")
         return Verdict(done.ok, output, ran=done.code not in _NOT_FOUND)
 

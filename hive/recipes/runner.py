@@ -51,7 +51,11 @@ def new_canary() -> str:
 
 class PartRunner:
     def __init__(self, site: Site, recipe: Recipe, part: Part, tree: Tree) -> None:
-        self._site, self._part, self._tree = site.at(part).patient(), part, tree
+        self._site, self._part, self._tree = (
+            site.at(part).patient(tr("tests of {part}", part=part.label)),
+            part,
+            tree,
+        )
         self._folder, self._ecosystem = Folder(tree, part.folder), ecosystem(part.ecosystem)
         # A stack's command writes plain JUnit, whatever its language.
         self._reader = Ecosystem() if recipe.is_stack else self._ecosystem
@@ -98,7 +102,8 @@ class PartRunner:
             return ""
         if len(own) < len(run.cases):
             return english("A test that must fail did not: the test runner was tampered with.")
-        if files is None and self._part.test_some and not any(case.file == path for case in own):
+        is_passed_over = run.names_files and not any(case.file == path for case in own)
+        if files is None and self._part.test_some and is_passed_over:
             return ""  # the project's command passes over this file, which is then run by itself
         neighbours_passed = bool(own) and all(case.passed for case in own)
         if neighbours_passed or any(case.passed and path in (case.file, case.name) for case in own):

@@ -48,6 +48,7 @@ class Site:
     passed: Mapping[str, str] = field(default_factory=dict)  # the user's --env
     services: tuple[Service, ...] = ()
     cwd: str = ""
+    step: str = ""  # what its commands are called while they run
     from_source: bool = True  # rather than from the project installed as a package
 
     @property
@@ -79,9 +80,11 @@ class Site:
         envs = {label: extended(env) for label, env in self.part_envs.items()}
         return replace(self, env=extended(self.env), part_envs=envs, policy=policy)
 
-    def patient(self) -> "Site":
+    def patient(self, step: str = "") -> "Site":
         """For the project's own commands, which may take long so long as they show life."""
-        return replace(self, policy=replace(self.policy, seconds=self.limit, silence_seconds=self.patience))
+        return replace(
+            self, step=step, policy=replace(self.policy, seconds=self.limit, silence_seconds=self.patience)
+        )
 
     def offline(self) -> "Site":
         """Without the hosts that the user opened, for code that was broken on purpose."""
@@ -151,7 +154,9 @@ class Site:
 
     def _run(self, argv: list[str], command: str, policy: Policy, variables: Mapping[str, str]) -> Finished:
         def watch(line: str) -> None:
-            progress.tell(f"{one_line(command, 50)}: {one_line(self.tidy(line), 90)}".rstrip(": "))
+            progress.tell(
+                f"{one_line(self.step or command, 50)}: {one_line(self.tidy(line), 90)}".rstrip(": ")
+            )
 
         env = {**self.env, **variables}
         return self.sandbox.run(argv, cwd=self.folder / self.cwd, env=env, policy=policy, watch=watch)

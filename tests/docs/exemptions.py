@@ -8,6 +8,7 @@ NOT_RUN = {
     r": hive start": "leaves a daemon running; tests/daemon",
     r": hive .*--engine claude": "needs that coding CLI; tests/engines",
     r": hive .*--thorough": "runs the tests once for each mutant; tests/stacks/test_thorough.py",
+    r"recipes\.md: hive build .*--env": "needs a project with such a variable; tests/recipes/test_gates.py",
     r": HIVE_FAULT=": "kills the process; tests/durability",
     # These are not checked here at all.
     r": (uv tool install|pip install|python -m venv|/tmp/hermes/bin/pip) ": "installs from a registry",

@@ -10,6 +10,7 @@ import pytest
 from hive.cli.inputs import parse_brief
 from hive.engines.records import load_engines
 from hive.orchestrator.builds import all_builds
+from hive.recipes.saved import parse_recipe
 from hive.recipes.stacks import load_stacks
 from hive.roles import schemas
 from hive.roles.json_replies import read_json
@@ -39,7 +40,7 @@ _REPLIES = {
     "reviewer": schemas.OPINION,
     "dispute": schemas.DISPUTE,
 }
-_NEED_NO_BUILD = ("build", "init", "agents")
+_NEED_NO_BUILD = ("build", "init", "agents", "recipe")
 _WAITING = 3
 
 
@@ -82,6 +83,8 @@ class Reader:
             exec(example.words[2], {})
         elif example.language == "python":
             exec(compile(example.text, str(example), "exec"), self._names)
+        elif example.language == "toml":
+            parse_recipe(example.text, str(example))
         elif example.language == "json":
             _load_json(example.text)
         elif found := re.match(r"(?:#|<!--) \$HERMES_HOME/(\S+)", example.text):
@@ -107,6 +110,8 @@ class Reader:
             stdin, words = Path(words[-1]).read_text(), words[:-2]
         if "--base-url" in words:
             words[words.index("--base-url") + 1] = self._url
+        if words[0] == "recipe":
+            _repository(Path(words[1]).expanduser(), Makefile="test:\n\ttrue\n")
         if "--in" in words:
             self._author.name = _repository(Path(words[words.index("--in") + 1]).expanduser()).name
         ran = hive(*words, stdin=stdin)
@@ -121,8 +126,11 @@ def _is_idea(example):
     return example.language == "text" and "\n>>> " in example.text
 
 
-def _repository(folder):
-    write(folder / "old.py", "OLD = 1\n")
+def _repository(folder, **more):
+    if folder.exists():
+        return folder
+    for name, text in {"old.py": "OLD = 1\n", **more}.items():
+        write(folder / name, text)
     for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
         git(folder, *arguments)
     return folder

@@ -243,7 +243,7 @@ def test_a_long_suite_is_no_hang_and_shows_progress(project_with, hermes_home):
     long = "import time, pytest\n\n\n@pytest.mark.parametrize('n', range(24))\ndef test_long(n):\n    time.sleep(1)\n"
     ran, _ = change(project_with({"tests/test_long.py": long}))
     assert (ran.status, ran.json["tests_passed"]) == (0, 26), ran.output
-    assert re.search(r"… python -m pytest.*: \.+", ran.stderr)
+    assert re.search(r"… tests of python: \.+", ran.stderr)
 
 
 def test_a_makefile_guards_by_its_exit_status_and_the_last_screen_says_so(tmp_path, installs):

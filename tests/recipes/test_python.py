@@ -1,9 +1,13 @@
 """Python projects, one of each kind: what is detected, and that their own managers and runners then work."""
 
+import os
 import shutil
 import subprocess
 import sys
 import tomllib
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import pytest
 from uv import find_uv_bin
@@ -17,9 +21,10 @@ from hive.recipes.interpreters import installed_python
 from hive.recipes.recipe import Service
 from hive.recipes.registries import registry_access
 from hive.recipes.services import readable_for
+from tests.support.environment import wheel
 from tests.support.repositories import SUB, TEST_SUB, repository, subtraction
 from tests.support.server import ModelServer
-from tests.support.team import ADD, TEST_ADD, WRONG_ADD, asked, build, files, git, hive, plan, task
+from tests.support.team import ADD, TEST_ADD, WRONG_ADD, Team, asked, build, files, git, hive, plan, task
 
 
 def real(test):
@@ -321,6 +326,35 @@ def test_a_version_from_tags_and_a_compiled_extension_follow_the_change(tmp_path
     assert (ran.status, ran.json["tests_passed"], ran.json["project_checks"]) == (0, 2, ["install"]), (
         ran.output
     )
+
+
+@real
+def test_a_requirements_file_names_its_own_index(tmp_path, monkeypatch):
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    (tmp_path / "index/simple").mkdir(parents=True)
+    wheel(tmp_path / "index/simple/inhouse", "inhouse", "7.0")
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "index")
+    ) as index:
+        Thread(target=index.serve_forever, daemon=True).start()
+        test = "from importlib.metadata import version\n\n\ndef test_it():\n    assert version('inhouse') == '7.0'\n"
+        listing = f"--index-url http://127.0.0.1:{index.server_port}/simple\ninhouse\n"
+        found = survey(repository(tmp_path / "project", {"requirements.txt": listing, "test_it.py": test}))
+        index.shutdown()
+    assert found["parts"][0]["passed"] == 1
+
+
+@real
+def test_a_new_projects_test_tool_is_for_development_and_its_readme_installs_it():
+    with ModelServer(Team(planner=plan(task(packages=["pytest-timeout"])))) as server:
+        ran = build(server)
+    manifest = tomllib.loads((ran.project / "pyproject.toml").read_text())
+    assert (manifest["project"]["dependencies"], manifest["dependency-groups"]) == (
+        [],
+        {"dev": ["pytest-timeout"]},
+    )
+    assert "pip install pytest pytest-timeout\n" in (ran.project / "README.md").read_text()
+    assert '+dev = ["pytest-timeout"]' in asked(server, "reviewer")[0].text
 
 
 @real

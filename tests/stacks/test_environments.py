@@ -3,7 +3,6 @@
 import os
 import shutil
 import socket
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -14,6 +13,7 @@ from hive.recipes.sites import InstallError
 from hive.recipes.stacks import Stack
 from hive.settings.schema import Settings
 from hive.workspace.sandbox import find_sandbox
+from tests.support.environment import wheel
 from tests.support.server import ModelServer
 from tests.support.team import ADD, IDEA, Team, asked, build, configure, files, flags, hive
 
@@ -36,15 +36,6 @@ def closed_port():
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield f"http://127.0.0.1:{held.getsockname()[1]}/"
-
-
-def wheel(folder, name, version):
-    folder.mkdir(exist_ok=True)
-    info = f"{name}-{version}.dist-info"
-    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as archive:
-        archive.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
-        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        archive.writestr(f"{info}/RECORD", "")
 
 
 @pytest.mark.slow

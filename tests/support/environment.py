@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import zipfile
 
 from filelock import FileLock
 from uv import find_uv_bin
@@ -23,3 +24,12 @@ def make_pytest_environment(folder):
 def use_environment(home, folder):
     stack = {"install": f'ln -s "{folder}" "$ENV"', "package": ""}
     configure(home, stacks={"python": stack}, sandbox={"readable": [str(folder)]})
+
+
+def wheel(folder, name, version):
+    folder.mkdir(exist_ok=True)
+    info = f"{name}-{version}.dist-info"
+    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as archive:
+        archive.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        archive.writestr(f"{info}/RECORD", "")

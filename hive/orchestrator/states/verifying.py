@@ -11,7 +11,7 @@ from hive.orchestrator.checkpoint import Setback
 from hive.orchestrator.context import Context, Groundwork
 from hive.orchestrator.delivery import deliver
 from hive.orchestrator.evidence import gather_evidence
-from hive.orchestrator.finishing import finished_tree
+from hive.orchestrator.finishing import finished_tree, test_commands
 from hive.orchestrator.machine import Move
 from hive.orchestrator.scheduling import demands_on
 from hive.storage.records import Failure, GateResult, Verification
@@ -42,7 +42,7 @@ def verifying(context: Context) -> Move:
         proving_checks=[label for label in ground.proving_checks if gates.checks.get(label)],
         install=list(stack.readme_install) if has_readme else [],
         run=usage,
-        test=list(stack.readme_test) if has_readme else [],
+        test=test_commands(stack, tree) if has_readme else [],
         unguarded=[*ground.unguarded, *gates.unguarded, *_also_unguarded(ground, tree, gates)],
     )
     context.build.save(verification)
