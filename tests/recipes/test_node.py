@@ -151,7 +151,10 @@ def test_what_comes_before_the_runner_builds_and_what_lints_is_a_check(part):
         "test": "mocha && karma start",
     }
     found = part(scripts)
-    assert (found.build, [check.command for check in found.checks]) == ("npm run build", ["eslint ."])
+    assert (found.build, [check.command for check in found.checks]) == (
+        "npm run build",
+        ["npm run build", "eslint ."],
+    )
     assert "karma start" in found.unguarded[0]
 
 

@@ -58,7 +58,7 @@ def is_trivial(step: Step) -> bool:
 
 
 def checks(scripts: Scripts, among_tests: Sequence[Step], *, is_built: bool) -> list[Check]:
-    """`among_tests` are the checks in the test script. Where the tests have the project built, that is no check."""
+    """`among_tests` are the checks in the test script. `is_built`: the tests need a build."""
     root, found, seen = scripts.root, list[Check](), set[str]()
     members = [member for member in root.members if not ASIDE.search(member.place)]
     members = members if len(members) <= _MOST_MEMBERS else []
@@ -83,12 +83,10 @@ def checks(scripts: Scripts, among_tests: Sequence[Step], *, is_built: bool) -> 
 
     builders = [root] if root.scripts.keys() & set(BUILDS) else members
     builds = [scripts.call(each, name) for each in builders for name in _first(BUILDS, each)]
-    builds = [
-        call for call in builds if not is_built and not any("--watch" in leaf.values for leaf in call.leaves)
-    ]
+    builds = [call for call in builds if not any("--watch" in leaf.values for leaf in call.leaves)]
     built = [_check("build", call.command, call) for call in builds]
-    # Members take their types from each other's builds. But a build that formats would hide what the linter finds.
-    is_first = bool(root.members) and not any(map(_rewrites, builds))
+    # What imports a build, as members and such tests do, needs it first. But one that formats would hide findings.
+    is_first = (is_built or bool(root.members)) and not any(map(_rewrites, builds))
     return _uniquely_named([*built, *found] if is_first else [*found, *built])
 
 

@@ -159,7 +159,7 @@ class Candidates:
         manager, layout, (node_tools, asked_in) = self._manager, self._layout, node
         own_npm = any(tool.startswith("npm:npm@") for tool in manager.tools)
         node_tools = node_tools[:1] if own_npm else node_tools
-        is_built = bool(self._build()) and set(self._build()) <= set(testing.build) and bool(layout.tests)
+
         sources = {"setup": manager.source, "test": testing.source, "tools": asked_in}
         sources |= {"build": MANIFEST} if testing.build else {}
         locks = (manager.lock_file, *(name for name in LOCKS if name in self._root.folder))
@@ -171,7 +171,7 @@ class Candidates:
             install_environment=DEFAULTS.install_environment | manager.install_environment,
             setup=_setup(manager.install),
             build=" && ".join(testing.build),
-            checks=tuple(linters.checks(self._scripts, testing.checks, is_built=is_built)),
+            checks=tuple(linters.checks(self._scripts, testing.checks, is_built=bool(testing.build))),
             formatters=tuple(linters.formatters(self._scripts)),
             add=manager.add,
             add_dev=manager.add_dev,
