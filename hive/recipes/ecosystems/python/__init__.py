@@ -231,7 +231,7 @@ def _as_a_user(project: Project) -> dict[str, Any]:
         for name in project.extras
         if not (TESTING.fullmatch(name) or CHECKING.fullmatch(name) or "doc" in name)
     ]
-    install = f'{PIP} --no-compile-bytecode --python "$TMPDIR/user"'
+    install = f'UV_COMPILE_BYTECODE=0 {PIP} --python "$TMPDIR/user"'
     whole = f"{install} {shlex.quote('.[' + ','.join(extras) + ']')} 2>/dev/null || " if extras else ""
     return {
         "package": f'uv venv -q --no-project {PYTHON} "$TMPDIR/user" && {{ {whole}{install} .; }}',
