@@ -27,11 +27,11 @@ def check_failure(
         lab.lay_out(site, tree)
     for check in due:
         after = check.run(lab, unhurried(lab, site), tree, changed)
-        before = Verdict(True, "")
+        before = Verdict(True, "", ran=False)
         if not after.passed and origin.entries:
             with lab.starting_site(origin) as start:
                 before = check.run(lab, unhurried(lab, start), origin, changed)
-        if not after.ran and not (before.passed and before.output):
+        if not (after.ran or before.ran):
             why = one_line(after.output, 160)
             result.unguarded.append(
                 english("The check {name} cannot be run: {why}", name=check.name, why=why)
@@ -40,7 +40,7 @@ def check_failure(
         new = [] if after.passed else new_findings(after.output, before.output, tree.entries)
         if new or (before.passed and not after.passed):
             return _failure(check, after.output, new, own_tests, shows_all=before.passed)
-        if not after.passed and not findings(after.output, tree.entries):
+        if not after.passed and not (after.is_complete and findings(after.output, tree.entries)):
             result.unguarded.append(
                 english("The check {name} fails with and without the change.", name=check.name)
             )

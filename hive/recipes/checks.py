@@ -25,7 +25,8 @@ _PLAIN_OUTPUT = {"NO_COLOR": "1", "RUFF_OUTPUT_FORMAT": "concise"}
 class Verdict:
     passed: bool
     output: str
-    ran: bool = True  # False if its tool is not to be had
+    ran: bool = True  # False if its tool is not to be had, or it had no file to look at
+    is_complete: bool = True  # False if it stopped at its first failure, which would hide any other
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class PlacedCheck:
 
     def run(self, lab: Lab, site: Site, tree: Tree, changed: Collection[str]) -> Verdict:
         if self.check.files and not self.files(changed, tree):
-            return Verdict(True, "")
+            return Verdict(True, "", ran=False)
         try:
             site = lab.with_tools(site.at(self.part) if self.part else site, self.check.tools, tree)
         except InstallError as error:
@@ -72,7 +73,7 @@ class Installation(PlacedCheck):
         try:
             lab.online(site, self.part).install(self.part.package)
         except InstallError as error:
-            return Verdict(False, str(error))
+            return Verdict(False, str(error), is_complete=False)
         sources = [self.part.local(path) for path in changed if path in tree and self.part.is_source(path)]
         done = site.at(self.part).patient().run(self.part.smoke, *sources)
         return Verdict(done.ok, site.tidy(done.output).strip())
