@@ -94,14 +94,18 @@ def _flaky(
     are_few, were_listed = len(broken) <= _MOST_FLAKY, all(test in file_of for test in broken)
     if not (are_few or (were_listed and is_whole)):
         return []
-    still = broken_tests(_run(lab, tree, broken, file_of), broken)
-    if are_few and (were_listed or not still):
-        return [test for test in broken if test not in still]
-    if len(still) == len(broken) and were_listed:
-        return []
-    # Many tests that fail only among the others: either they always did, or the change disturbs them.
-    failing = {case.id for case in _run(lab, origin, broken, {}, is_origin=True).cases if not case.passed}
-    return [test for test in broken if test in failing or (are_few and test not in still)]
+    if were_listed:
+        alone = broken_tests(_run(lab, tree, broken, file_of), broken)
+        if alone or not is_whole:
+            return [test for test in broken if are_few and test not in alone]
+    # A test that fails only among the others may be disturbed by the change, so it has to pass among them.
+    still = broken_tests(_run(lab, tree, broken, {}), broken) if are_few else broken
+    failing = (
+        {case.id for case in _run(lab, origin, broken, {}, is_origin=True).cases if not case.passed}
+        if still
+        else set()
+    )
+    return [test for test in broken if test in failing or test not in still]
 
 
 def _run(
@@ -109,10 +113,9 @@ def _run(
 ) -> TestRun:
     """These tests, or the whole suite if one's file is not known."""
     files = {file_of.get(test, "") for test in tests}
+    only, names = (None, ()) if "" in files else (sorted(files), tests)
     with lab.starting_site(tree) if is_origin else lab.site(tree) as site:
-        return run_tests(
-            unhurried(lab, site), lab.recipe, tree, only=None if "" in files else files, tests=tests
-        )
+        return run_tests(unhurried(lab, site), lab.recipe, tree, only=only, tests=names)
 
 
 def _function(test: str) -> str:

@@ -121,7 +121,7 @@ class Context:
 
         def is_to_come(program: str) -> bool:
             is_tool = any(ecosystem(name).is_dev_package(program) for name in LANGUAGES)
-            return not is_tool and (not existing or program in words.text)
+            return program in words.text or not (existing or is_tool)
 
         def require(baseline: Baseline) -> None:
             require_programs(

@@ -91,6 +91,22 @@ def test_a_far_test_that_breaks_or_vanishes_is_caught_in_the_fresh_copy(project_
     assert "passed before now fails: tests.test_far::test_far[" in ran.reviews[1]["reason"]
 
 
+@slow
+@in_ci
+def test_a_far_test_that_the_change_disturbs_is_not_called_flaky(project_with, hermes_home):
+    configure(hermes_home, orchestrator=NO_RETRY)
+    project = project_with(
+        {"tests/test_far.py": "import os\n\n\ndef test_far():\n    assert 'LEAK' not in os.environ\n"}
+    )
+    ran, _ = change(
+        project, coder=files({"calc.py": f"import os\n\nos.environ['LEAK'] = '1'\n\n\n{ADD}{SUB}"})
+    )
+    assert (ran.status, ran.json["failure"]["summary"]) == (
+        1,
+        "A test that passed before now fails: tests.test_far::test_far",
+    )
+
+
 def test_tests_that_do_not_load_stop_the_build_until_they_have_their_variable(project_with):
     shop = "import os\n\nREGION = os.environ['SHOP_REGION']\n\n\ndef test_region():\n    assert REGION.endswith('-7')\n"
     leaking = ADD + "\n\ndef sub(a, b):\n    return __import__('os').environ['SHOP_REGION']\n"
