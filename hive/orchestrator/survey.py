@@ -17,6 +17,7 @@ from hive.orchestrator.providers import Models
 from hive.recipes import cache
 from hive.recipes.cases import TestRun
 from hive.recipes.checks import checks_of
+from hive.recipes.ecosystems import ecosystem
 from hive.recipes.environments import Lab
 from hive.recipes.proof import Proof, prove, unhurried
 from hive.recipes.recipe import Recipe
@@ -107,15 +108,13 @@ def survey(
         if runs_all and result.proved:
             _run_all(replace(lab, recipe=found.recipe), tree, result)
         remove_tree(home / "work")
-    if save and found.recipe.is_stack:
-        raise UsageError(
-            tr("This project is checked by the stack {name}. Change that in hive.json.", name=stack.name)
-        )
     if save and target.exists() and found.recipe.source != str(target):
         raise UsageError(tr("{path} is there already. Move it away, then save again.", path=target))
     if save:
         if not target.exists():
-            write_atomic(target, recipe_text(found.recipe))
+            # A stack's commands are not a recipe's, so its ecosystem's usual ones are the start for editing.
+            usual = Recipe((ecosystem(stack.ecosystem).defaults,))
+            write_atomic(target, recipe_text(usual if found.recipe.is_stack else found.recipe))
         result.saved = str(target)
     return result
 

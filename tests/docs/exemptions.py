@@ -13,6 +13,7 @@ NOT_RUN = {
     # These are not checked here at all.
     r": (uv tool install|pip install|python -m venv|/tmp/hermes/bin/pip) ": "installs from a registry",
     r": (export '?\w+_API_KEY=|hermes$)": "needs a key, or Hermes",
+    r"sandbox\.md: (sudo |printf |--security-opt )": "changes the machine's or the container's own settings",
     r": bash \.ci/run": "runs these tests",
     r"cluster\.md: (openssl |for name in |do$|done$)": "makes certificates with a program that tests may not have",
     r"models\.md: import asyncio, time": "downloads the embedded model",

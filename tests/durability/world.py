@@ -122,7 +122,7 @@ class World(Model):
         passed = [f"{path}::{name}" for path, names in demands.tests.items() for name in names]
         return GateResult(Failure(gate, "It fails.") if gate else None, passed, tests_passed=len(passed))
 
-    def measure_baseline(self, lab, tree, checks):
+    def measure_baseline(self, lab, tree, checks, proof):
         return Baseline()
 
 

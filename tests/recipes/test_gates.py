@@ -136,6 +136,8 @@ def test_broken_tests_can_be_allowed_and_are_then_on_the_last_screen(project_wit
     assert re.search(r"Not guarded\n.*tests/test_gone.py does not load", ran.stderr.rpartition("DONE")[2])
 
 
+@slow
+@in_ci
 def test_a_check_that_was_red_blocks_only_on_new_findings_and_clean_files_are_formatted(project_with):
     recipe = (
         LINT + """formatters = [{name = "tidy", command = 'sed -i "s/ *$//" "$@"', files = ["*.py"]}]\n"""
@@ -295,6 +297,8 @@ def test_a_makefile_guards_by_its_exit_status_and_the_last_screen_says_so(tmp_pa
     assert "Weak: `make test` gives only an exit status" in ran.stderr.rpartition("DONE")[2]
 
 
+@slow
+@in_ci
 def test_tests_in_a_language_that_nothing_runs_stop_the_build(tmp_path, installs):
     project = repository(
         tmp_path / "project", {"lib/calc.rb": "", "spec/calc_spec.rb": "describe Calc do\nend\n"}
