@@ -18,7 +18,7 @@ _REQUIREMENT_TAG = re.compile(
 def declared_tests(path: str, text: str, recipe: Recipe) -> list[str]:
     part = recipe.part_for([path])
     if not part.test_pattern:
-        return [path.rpartition("/")[2]] if text.strip() else []  # the file as a whole
+        return [path.rpartition("/")[2].partition(".")[0]] if text.strip() else []  # the file as a whole
     if not path.endswith(".py"):
         found = (match[match.lastindex or 0] for match in re.finditer(part.test_pattern, text, re.MULTILINE))
         return list(dict.fromkeys(re.sub(r"\\(.)", r"\1", name) for name in found))

@@ -29,11 +29,12 @@ from hive.workspace.trees import Tree, folders_of
 class Proved(Struct):
     recipe: Recipe
     proof: Proof
+    unclaimed: str = ""  # a note on tests that no part answers for
 
     @property
     def unguarded(self) -> list[str]:
         """For people: where this recipe is weaker than the project's own checks."""
-        notes = list(self.recipe.unguarded)
+        notes = [*self.recipe.unguarded, *filter(None, [self.unclaimed])]
         for part, proof in zip(self.recipe.parts, self.proof.parts, strict=True):
             notes += part.unguarded
             if proof.problem:
@@ -57,7 +58,14 @@ class Proved(Struct):
                 notes.append(
                     english("{part} had no tests, so none guards what already worked.", part=part.label)
                 )
-            elif proof.unlisted:
+            elif not proof.shows_red:
+                notes.append(
+                    english(
+                        "The recipe for {part} has no `canary`, so no failing test was seen to show red.",
+                        part=part.label,
+                    )
+                )
+            if proof.unlisted and not proof.problem:
                 count, path = len(proof.unlisted), proof.unlisted[0]
                 notes.append(
                     english(
@@ -179,7 +187,7 @@ class Search:
         unclaimed = unclaimed_tests(self.tree, recipe, self.lab.focus)
         if unclaimed and not (proof.problem or any(part.tests for part in proof.parts)):
             proof.parts[0].problem = unclaimed_note(unclaimed)
-        return Proved(recipe, proof)
+        return Proved(recipe, proof, unclaimed_note(unclaimed) if unclaimed else "")
 
     def _completed(self, recipe: Recipe) -> Recipe:
         """With what the user's settings and checks add to it."""
@@ -199,9 +207,7 @@ class Search:
             part = structs.replace(part, requires=requires, services=services, **tables)
             parts.append(ecosystem(part.ecosystem).with_programs(part, self.programs))
         recipe = structs.replace(recipe, parts=tuple(parts))
-        unclaimed = unclaimed_tests(self.tree, recipe, self.lab.focus)
-        notes = [unclaimed_note(unclaimed)] if unclaimed else []
-        notes += [
+        notes = [
             english(
                 "The submodule {path} is not checked out. Run `git submodule update --init --recursive`.",
                 path=path,
