@@ -127,6 +127,9 @@ class Python(Ecosystem):
         project = Project(folder)
         if "pyproject.toml" not in folder and not any(path.endswith(".py") for path in folder.files):
             return []
+        is_bare_workspace = project.members and "project" not in project.pyproject
+        if is_bare_workspace and project.inner and not folder.glob("/tests/", "/test/"):
+            return []  # its members are the parts
         ways, (usual, *others) = list(installers(project)), runners(project)
         parts = [self._part(project, installer, usual) for installer in ways][:_MOST_CANDIDATES]
         parts += [self._part(project, ways[0], runner) for runner in others]
