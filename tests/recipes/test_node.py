@@ -102,6 +102,10 @@ def test_another_node_is_brought_only_where_the_machines_does_not_fit(part, more
             "node --expose-gc node_modules/jest/bin/jest.js -i",
         ),
         (
+            {"test": "node --expose-gc ./node_modules/vitest/dist/cli.js --run"},
+            "node --expose-gc ./node_modules/vitest/dist/cli.js",
+        ),
+        (
             {"test": "cross-env TZ=UTC npm run unit -- -c j.js", "unit": "jest --bail 1"},
             "TZ=UTC jest -c j.js --ci",
         ),

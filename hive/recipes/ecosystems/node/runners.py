@@ -203,7 +203,11 @@ def suite_of(step: Step) -> Suite | None:
         return Suite("node", step, 1)
     for at, word in enumerate(step.words if step.program in _STARTERS else step.words[:1]):
         is_program = at == 0 or "node_modules" in word or word in _PROGRAMS
-        if is_program and (runner := _PROGRAMS.get(program_of(word))):
+        # A script may start the runner by a file in its package, in order to give Node a flag.
+        inside = re.search(r"node_modules/([^/]+)/.*\b(cli|bin)\b", word)
+        if is_program and (
+            runner := _PROGRAMS.get(program_of(word)) or _PROGRAMS.get(inside[1] if inside else "")
+        ):
             is_other = values[at + 1 : at + 2] in (["bench"], ["typecheck"]) and runner == "vitest"
             return None if is_other else Suite(runner, step, at + 1)
     return None
