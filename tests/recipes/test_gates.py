@@ -168,10 +168,13 @@ def test_a_check_that_was_red_blocks_only_on_new_findings_and_clean_files_are_fo
 @slow
 @in_ci
 def test_a_check_that_never_worked_is_admitted_and_one_that_the_change_disables_blocks(project_with):
-    checks = 'checks = [{name = "gone", command = "no-such-tool"}, {name = "own", command = "$(cat tool.txt)"}]\n'
+    checks = (
+        'checks = [{name = "gone", command = "no-such-tool"}, {name = "own", command = "$(cat tool.txt)"}]\n'
+    )
     project = project_with({"tool.txt": "true"}, checks + 'package = "echo error: no backend; false"\n')
     ran, _ = change(
-        project, coder=[files({"calc.py": ADD + SUB, "tool.txt": f"{name}\n"}) for name in ("nothing", "true")]
+        project,
+        coder=[files({"calc.py": ADD + SUB, "tool.txt": f"{name}\n"}) for name in ("nothing", "true")],
     )
     assert (ran.status, ran.json["project_checks"]) == (0, ["own"]), ran.output
     assert ran.reviews[0]["reason"] == "The project's check own fails"
