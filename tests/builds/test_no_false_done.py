@@ -160,6 +160,8 @@ def test_alternating_failures_stop_early_and_name_the_test(quick, hermes_home):
     assert "assert -1 == 5" in asked(server, "coder")[1].text
 
 
+@pytest.mark.slow
+@pytest.mark.toolchain
 def test_code_that_waits_for_input_or_loops_with_a_child_is_ended(quick, hermes_home, tmp_path):
     configure(hermes_home, orchestrator={"max_retries": 1, "max_replans": 0}, sandbox={"test_seconds": 2})
     marker = f"marker-{tmp_path.name}-{id(tmp_path)}"

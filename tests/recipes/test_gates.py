@@ -50,6 +50,8 @@ def runs_of():
         yield lambda marker: sum(marker in output for output in printed)
 
 
+@pytest.mark.slow
+@pytest.mark.toolchain
 def test_the_whole_suite_runs_once_and_old_failures_are_told_from_new(project_with, runs_of):
     far = "def test_far(capsys):\n    with capsys.disabled():\n        print('FAR' + 'AWAY')\n"
     project = project_with({"tests/test_far.py": far, "tests/test_red.py": "def test_red():\n    assert 0\n"})
@@ -107,6 +109,8 @@ def test_a_far_test_that_the_change_disturbs_is_not_called_flaky(project_with, h
     )
 
 
+@pytest.mark.slow
+@pytest.mark.toolchain
 def test_tests_that_do_not_load_stop_the_build_until_they_have_their_variable(project_with):
     shop = "import os\n\nREGION = os.environ['SHOP_REGION']\n\n\ndef test_region():\n    assert REGION.endswith('-7')\n"
     leaking = ADD + "\n\ndef sub(a, b):\n    return __import__('os').environ['SHOP_REGION']\n"
