@@ -11,11 +11,11 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["hive"]):
-    from hive.gates.examples import read_checks
-    from hive.gates.placeholders import placeholders
+    from hive.gates.examples.reading import read_checks
+    from hive.gates.static.placeholders import placeholders
     from hive.roles import schemas
-    from hive.roles.file_replies import edited, read_files
-    from hive.roles.json_replies import InvalidReply, checked, read_json
+    from hive.roles.replies.files import edited, read_files
+    from hive.roles.replies.objects import InvalidReply, checked, read_json
 
 SEEDS = (
     '{"verdict": "minor", "issues": [{"file": "a.py", "requirement": "R1"}]}',

@@ -18,8 +18,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hive.orchestrator.builds import all_builds
-from hive.orchestrator.machine import State
+from hive.builds.states import State
+from hive.builds.store import all_builds
 from hive.storage.files import remove_tree
 from tests.durability.forks import Fork, Forks
 from tests.durability.scenario import IDEA, Witness, delivered, leftovers

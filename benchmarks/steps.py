@@ -15,26 +15,26 @@ from typing import Any, TypedDict
 
 def hive(keys: list[str], folder: Path) -> Callable[[], object]:
     os.environ["HERMES_HOME"] = str(folder)
-    from hive.orchestrator.checkpoint import Options, TaskProgress
+    from hive.builds.checkpoint import Options, TaskProgress
     from hive.orchestrator.machine import Move
     from hive.orchestrator.requests import create_build
-    from hive.orchestrator.run import Run
+    from hive.orchestrator.runner import BuildRunner
     from hive.settings.schema import Settings
 
-    run = Run(create_build("Count steps.", Options(), Settings(), existing=None, brief=None), Settings())
-    now = run.checkpoint
-    now.tasks = {key: TaskProgress() for key in keys}
+    run = BuildRunner(
+        create_build("Count steps.", Options(), Settings(), existing=None, brief=None), Settings()
+    )
+    run.record("", run.checkpoint.changed(tasks={key: TaskProgress() for key in keys}))
     for trigger in ("ready_brief", "planned"):
         run.fire(Move(trigger, ""))
 
     def work() -> None:
         for order, key in enumerate(keys, 1):
-            now.tasks[key] = TaskProgress("running", attempt=1)
-            run.fire(Move("working", ""))
-            now.current = key
-            run.fire(Move("attempt_ended", "", key))
-            now.tasks[key] = TaskProgress("accepted", attempt=1, order=order)
-            run.fire(Move("pass", "", key))
+            run.fire(
+                Move("working", "", checkpoint=run.checkpoint.with_task(key, status="running", attempt=1))
+            )
+            run.fire(Move("attempt_ended", "", key, run.checkpoint.changed(current=key)))
+            run.fire(Move("pass", "", key, run.checkpoint.with_task(key, status="accepted", order=order)))
 
     return work
 

@@ -4,7 +4,6 @@ Three things are never touched: a delivered project, a running build, and a resu
 not named.
 """
 
-import json
 import os
 import time
 from collections import Counter
@@ -32,12 +31,6 @@ class Item:
     error: str = ""
 
 
-@dataclass(frozen=True)
-class _Checkpoint:
-    state: str = ""
-    project: Path | None = None
-
-
 @dataclass
 class Sweep:
     """One cleanup. With `dry_run` it decides and measures in the same way, and removes nothing."""
@@ -45,11 +38,12 @@ class Sweep:
     workspaces: Path
     cache: Path
     remove: Callable[[Path], None]
+    read: Callable[[Path], tuple[str, str]]  # a build's state and project, each "" if it is not known
     dry_run: bool = False
     _links: Counter[tuple[int, int]] = field(default_factory=Counter, init=False)
 
     def __post_init__(self) -> None:
-        self._projects = [found for path in self.builds() if (found := _checkpoint(path).project)]
+        self._projects = [Path(found).resolve() for path in self.builds() if (found := self.read(path)[1])]
 
     def builds(self) -> list[Path]:
         return _folders(self.workspaces)
@@ -81,7 +75,7 @@ class Sweep:
         if is_recent():
             return None
         with _holding(path, create=not self.dry_run and (path / "checkpoint.json").exists()) as held:
-            state = _checkpoint(path).state  # read under the lock: a change request may just have begun
+            state = self.read(path)[0]  # read under the lock: a change request may just have begun
             if not held:
                 return Item("workspace", path, state, kept="running")
             if days is not None and state != "DONE":
@@ -156,12 +150,3 @@ def _idle_days(*paths: Path) -> float:
         return max(0, time.time() - max(path.stat().st_mtime for path in paths)) / 86_400
     except FileNotFoundError:
         return -1  # another cleanup took it
-
-
-def _checkpoint(build: Path) -> _Checkpoint:
-    try:
-        stored = json.loads((build / "checkpoint.json").read_bytes())
-        project = stored.get("project")
-        return _Checkpoint(str(stored["state"]), Path(project).resolve() if project else None)
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
-        return _Checkpoint()

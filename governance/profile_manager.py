@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 import yaml
@@ -55,24 +55,33 @@ class Profile:
     first_tools: tuple[str, ...] = ()
 
 
+class Phrase(NamedTuple):
+    """A message as the catalogue knows it, for the caller to translate."""
+
+    template: str
+    values: dict[str, object]
+
+
+def english(template: str, /, **values: object) -> Phrase:
+    return Phrase(template, values)
+
+
 @dataclass(frozen=True)
 class Problem:
     file: Path
-    field: str  # empty when the whole file is at fault
-    message: str
+    field: str | Phrase  # empty when the whole file is at fault
+    message: str | Phrase
 
-    def __str__(self) -> str:
-        return ": ".join(filter(None, (str(self.file), self.field, self.message)))
+    def in_words(self, fill: Callable[..., str] = str.format) -> str:
+        parts = (str(self.file), self.field, self.message)
+        return ": ".join(
+            each if isinstance(each, str) else fill(each.template, **each.values) for each in parts if each
+        )
 
 
 class _Broken(Exception):
-    def __init__(self, field: str, message: str) -> None:
+    def __init__(self, field: str | Phrase, message: str | Phrase) -> None:
         self.field, self.message = field, message
-
-
-def english(template: str, /, **values: object) -> str:
-    """Marks a message for the catalogue, from which the caller translates it."""
-    return template.format(**values)
 
 
 def load_profiles(layers: Sequence[Path]) -> tuple[dict[str, Profile], list[Problem]]:

@@ -1,5 +1,7 @@
 """Errors, sorted by who can mend them. Each message names the cause and the remedy."""
 
+from hive.i18n import english, translated
+
 
 class HiveError(Exception):
     """A problem that the command line shows as one message, without a traceback."""
@@ -28,8 +30,25 @@ class Stopped(HiveError):
 
     exit_status = 4
 
+    @property
+    def reason(self) -> str:
+        """The message as a build stores it."""
+        return self.args[0] if self.args else ""
+
+    def __str__(self) -> str:
+        return str(translated(self.reason))
+
 
 class Interrupted(Stopped):
     """The user or the system asked this process to end."""
 
     exit_status = 130
+
+
+class StopFlag:
+    """Once it holds an error, no more work is begun or judged. Any thread may set it."""
+
+    error: BaseException | None = None
+
+    def set(self, error: BaseException | None = None) -> None:
+        self.error = self.error or error or Interrupted(english("Interrupted. No finished work is lost."))

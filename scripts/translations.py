@@ -11,17 +11,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from string import Formatter
 
-from hive.i18n import LOCALES, RECORDED
+from hive.i18n import LOCALES
 
 ROOT = Path(__file__).resolve().parent.parent
 CHINESE = LOCALES / "zh"
 CLICK = "click"  # keyed by Click's own words, which are not in this source
 
+_BUILDING = "api entry orchestrator attempts builds learning gates roles engines cluster/pool"
 # The first that fits a message's file is its area.
 AREAS = {
-    RECORDED: ("hive/orchestrator", "hive/gates", "hive/roles", "hive/engines", "hive/cluster/pool.py"),
+    "build": tuple(f"hive/{name}" for name in _BUILDING.split()),
     "commands": ("hive/cli/commands",),
-    "report": ("hive/cli/report",),
+    "report": ("hive/report",),
     "screens": ("hive/cli",),
     "daemon": ("hive/daemon", "hive/cluster"),
     "models": ("hive/models",),
@@ -40,29 +41,28 @@ def extract(root: Path = ROOT) -> tuple[dict[str, str], list[str]]:
     not_literal = []
     for path in sorted([*root.glob("hive/**/*.py"), *root.glob("governance/*.py")]):
         name = path.relative_to(root).as_posix()
-        for call, function in _calls(path) if name != "hive/i18n.py" else ():
+        for call in _calls(path) if name not in ("hive/i18n.py", "hive/storage/encoding.py") else ():
             match call.args:
                 case [ast.Constant(value=str(template))]:
-                    fitting = (area for area, folders in AREAS.items() if name.startswith(folders))
-                    area = RECORDED if function == "english" else next(fitting)
+                    area = next(area for area, folders in AREAS.items() if name.startswith(folders))
                     areas[template] = min(areas.get(template, area), area, key=list(AREAS).index)
                 case _:
                     not_literal.append(f"{name}:{call.lineno}")
     return areas, not_literal
 
 
-def _calls(path: Path) -> list[tuple[ast.Call, str]]:
+def _calls(path: Path) -> list[ast.Call]:
     source = path.read_text(encoding="utf-8")
     if "tr(" not in source and "english(" not in source:
         return []
     calls = [
-        (node, node.func.id)
+        node
         for node in ast.walk(ast.parse(source))
         if isinstance(node, ast.Call)
         and isinstance(node.func, ast.Name)
         and node.func.id in ("tr", "english")
     ]
-    return sorted(calls, key=lambda each: (each[0].lineno, each[0].col_offset))
+    return sorted(calls, key=lambda each: (each.lineno, each.col_offset))
 
 
 def read() -> Catalogue:

@@ -10,9 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hive.cli.help import columns
 from hive.cli.root import cli
-from hive.i18n import RECORDED, english, retell, set_language, tr
+from hive.cli.terminal.help import columns
+from hive.i18n import english, set_language, tr, translated
+from hive.storage.encoding import decode, encode
 from scripts import translations
 from scripts.command_reference import commands
 from tests.support.server import ModelServer
@@ -56,12 +57,12 @@ def test_each_kind_of_mistake_in_the_catalogue_is_named(tmp_path):
     source = tmp_path / "hive/cli/commands/sample.py"
     source.parent.mkdir(parents=True)
     source.write_text('tr("New")\ntr(f"Made {up}")\ntr("{n:,} left", n=1)\ntr("Fine")\nenglish("Red")\n')
-    catalogue = {"commands": {"Old": "旧", "{n:,} left": "剩余 {n}", "Fine": "好"}, "build": {"Red": ""}}
+    catalogue = {"commands": {"Old": "旧", "{n:,} left": "剩余 {n}", "Fine": "好"}, "build": {}}
 
     assert list(translations.problems(catalogue, tmp_path)) == [
         "hive/cli/commands/sample.py:2: the template is not a literal",
         'commands.json lacks "New"',
-        'build.json lacks "Red"',
+        'commands.json lacks "Red"',
         'commands.json has the stale "Old"',
         'commands.json changes the placeholders of "{n:,} left"',
     ]
@@ -169,33 +170,42 @@ def test_a_mistake_in_a_profile_is_explained_in_chinese(hermes_home):
     assert f"{profile}: toosl: 不是有效字段，已忽略；你是指 tools 吗？" in hive("tools").stderr
 
 
-def test_every_stored_message_is_retold_in_either_language():
-    for template in translations.read()[RECORDED]:
+def stored(value):
+    return decode(encode({"value": value}), dict)["value"]
+
+
+def test_every_message_is_stored_in_english_and_shown_in_either_language():
+    for template in translations.read()["build"]:
         fields = sorted(translations.placeholders(template), key=str)
         values = {name: 1234 + at if spec else f"x{at}" for at, (name, spec, _) in enumerate(fields)}
         set_language("zh")
-        assert retell(english(template, **values)) == (chinese := tr(template, **values))
+        message = stored(english(template, **values))
+        assert translated(message) == tr(template, **values) != message or not CHINESE.search(
+            tr(template, **values)
+        )
         set_language("en")
-        assert retell(chinese) == english(template, **values)
+        assert translated(message) == message == tr(template, **values)
 
 
-@pytest.mark.parametrize(
-    ("stored", "shown"),
-    [
-        ("T1: src/a.py, line 3: invalid syntax", "T1: src/a.py, 第 3 行：invalid syntax"),
-        (
-            "fresh copy: gates red: Test fails: a::b and 2 more",
-            "全新副本：关卡未通过：测试失败：a::b，另有 2 个",
-        ),
-        ("calc.py: starting from zero skips a row", "calc.py: starting from zero skips a row"),
-    ],
-)
-def test_retelling_reaches_inner_messages_and_leaves_other_text(stored, shown):
+def test_inner_messages_are_translated_and_a_models_words_are_not():
+    failure = english("Test fails: {test} and {count:d} more", test="a::b", count=2)
+    summary = "T1: " + english(
+        "fresh copy: {outcome}", outcome=english("gates red: {summary}", summary=failure)
+    )
     set_language("zh")
-    assert retell(stored) == shown
+    shown = list(map(translated, stored([summary, "Test fails: a::b"])))
+    assert shown == ["T1: 全新副本：关卡未通过：测试失败：a::b，另有 2 个", "Test fails: a::b"]
 
 
 @given(label=st.text(max_size=40))
-def test_a_value_is_retold_as_it_stands(label):
+def test_an_argument_is_shown_as_it_stands(label):
     set_language("zh")
-    assert retell(english("The user's check fails: {label}", label=label)) == f"用户的检查未通过：{label}"
+    assert (
+        translated(stored(english("The user's check fails: {label}", label=label)))
+        == f"用户的检查未通过：{label}"
+    )
+
+
+@pytest.mark.parametrize("damage", [None, 1, [{}], [{"id": "{lost}", "arguments": {"other": 1}}]])
+def test_a_record_whose_messages_are_damaged_is_read_in_english(damage):
+    assert decode(json.dumps({"value": "Red", "messages": damage}).encode(), dict) == {"value": "Red"}

@@ -26,7 +26,14 @@ def main() -> None:
 
     from hive.cli.root import cli
 
-    cli(prog_name="hive")
+    try:
+        cli(prog_name="hive")
+    finally:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            try:
+                stream.flush()
+            except OSError:  # Python would try again as it exits, and print that failure too
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def chosen_language() -> str:

@@ -13,7 +13,7 @@ build_option = click.option(
     "--build", metavar="BUILD", help=tr("Which build: by default this folder's, else the latest.")
 )
 check_option = click.option(
-    "--check", "checks", metavar="CMD", multiple=True, help=tr("A command that must pass. Repeatable.")
+    "--check", metavar="CMD", multiple=True, help=tr("A command that must pass. Repeatable.")
 )
 env_option = click.option(
     "--env",
@@ -73,6 +73,11 @@ def run_options(function: F) -> F:
     for option in reversed(options):
         function = option(function)
     return function
+
+
+def text_or_file(name: str, text: str | None, file: str | None) -> dict[str, str | None]:
+    """The API's keywords. As the text, - stands for stdin."""
+    return {"file": "-"} if text == "-" and file is None else {name: text, "file": file}
 
 
 def _dollars(text: str) -> float:

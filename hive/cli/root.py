@@ -2,12 +2,14 @@
 
 import importlib
 import pkgutil
+import sys
+from contextlib import suppress
 from typing import Any
 
 import click
 
 from hive.cli import commands
-from hive.cli.help import localise_click, summarise
+from hive.cli.terminal.help import localise_click, summarise
 from hive.errors import HiveError, Interrupted
 from hive.i18n import tr
 
@@ -25,14 +27,21 @@ class Commands(click.Group):
         summarise(command)
         return command
 
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        try:
+            return super().main(*arguments, **options)
+        except (HiveError, OSError) as cause:
+            from hive.cli.failures import explained
+            from hive.text import printable
+
+            error = explained(cause) if isinstance(cause, OSError) else cause
+            with suppress(OSError):
+                click.echo(f"hive: {printable(str(error))}", err=True)
+            sys.exit(error.exit_status)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except HiveError as error:
-            from hive.text import printable
-
-            click.echo(f"hive: {printable(str(error))}", err=True)
-            ctx.exit(error.exit_status)
         except KeyboardInterrupt:
             ctx.exit(Interrupted.exit_status)
 

@@ -6,18 +6,23 @@ import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NoReturn
 
 import msgspec
 from filelock import FileLock, Timeout
+from msgspec import structs
 
+from hive.attempts.attempt import run_attempt
+from hive.attempts.spec import AttemptSpec
 from hive.cluster.messages import Disconnected, Ending, Greeting, Orders, edition, read
 from hive.cluster.stand_ins import Home, came_from_orchestrator
 from hive.errors import HiveError, Stopped, UsageError
 from hive.i18n import set_language, tr
-from hive.orchestrator.attempt import run_attempt
+from hive.progress import listening
 from hive.roles.prompts import borrow_prompts
 from hive.settings.load import load_settings
 from hive.settings.paths import hive_home
@@ -48,19 +53,21 @@ def main(descriptor: str, worker: str, name: str) -> NoReturn:
         try:
             sandbox = own_sandbox(settings)
             with _folder() as folder:
-                home = Home(connection, folder, settings, sandbox)
+                home = Home(connection, folder, sandbox)
                 connection.send_bytes(msgspec.json.encode(Greeting(worker, name, edition())))
-                _serve(home)
+                _serve(home, settings)
         except (HiveError, OSError) as error:
             connection.send_bytes(msgspec.json.encode(Greeting(worker, name, edition(), str(error))))
             read(connection)
     os._exit(0)  # a thread of the attempt may still be busy
 
 
-def _serve(home: Home) -> None:
+def _serve(home: Home, settings: Settings) -> None:
     attempt = None
     try:
-        attempt = threading.Thread(target=_attempt, args=(home, home.channel.receive()), daemon=True)
+        attempt = threading.Thread(
+            target=_attempt, args=(home, home.channel.receive(), settings), daemon=True
+        )
         attempt.start()
         home.listen()
     except (HiveError, OSError) as error:
@@ -74,15 +81,17 @@ def _serve(home: Home) -> None:
             attempt.join(_SECONDS_TO_UNWIND)
 
 
-def _attempt(home: Home, orders: Orders) -> None:
+def _attempt(home: Home, orders: Orders, own: Settings) -> None:
     try:
         set_language(orders.language)
         for name, text in orders.prompts.items():
-            (path := home.folder / "agents" / name).parent.mkdir(parents=True, exist_ok=True)
+            (path := home.services.folder / "agents" / name).parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(text)
-        borrow_prompts(home.folder)
-        orders.job.bench.lab.require_toolchain()
-        ending = Ending(run_attempt(orders.job))
+        borrow_prompts(home.services.folder)
+        spec = _on_this_machine(orders.spec, own)
+        home.services.environments(spec.project, spec.context.settings).require_toolchain()
+        with listening(partial(home.call, "progress", "publish")):
+            ending = Ending(run_attempt(spec, home.services, orders.engines))
     except (HiveError, OSError) as error:
         is_own = isinstance(error, Stopped | OSError) and not came_from_orchestrator(error)
         ending = Ending(refusal=str(error)) if is_own else Ending(error=error)
@@ -91,6 +100,14 @@ def _attempt(home: Home, orders: Orders) -> None:
     except Exception:
         ending = Ending(error=RuntimeError(traceback.format_exc()))
     _end(home, ending)
+
+
+def _on_this_machine(spec: AttemptSpec, own: Settings) -> AttemptSpec:
+    """Limits are the build's, but what a sandbox may reach is for its machine to say."""
+    settings = spec.context.settings
+    local = {name: getattr(own.sandbox, name) for name in ("backend", "readable", "hosts", "allow_tcp")}
+    settings = structs.replace(settings, sandbox=structs.replace(settings.sandbox, **local))
+    return replace(spec, context=replace(spec.context, settings=settings))
 
 
 def _end(home: Home, ending: Ending) -> None:

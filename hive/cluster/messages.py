@@ -9,7 +9,6 @@ import io
 import pickle
 import sys
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from multiprocessing.connection import Connection
@@ -18,14 +17,12 @@ from typing import Any
 
 from msgspec import Struct
 
+from hive.attempts.spec import AttemptSpec
 from hive.cluster.bundles import Courier
+from hive.engines.choice import Engines
 from hive.errors import HiveError
 from hive.storage.records import AttemptResult
 from hive.workspace.trees import TreeStore
-
-# A stand-in's name for an object that belongs to one machine, or None for one that travels as it is.
-NameOf = Callable[[object], tuple[Any, ...] | None]
-Resolve = Callable[[tuple[Any, ...]], object]
 
 
 class Greeting(Struct):
@@ -37,7 +34,8 @@ class Greeting(Struct):
 
 @dataclass(frozen=True)
 class Orders:
-    job: Any
+    spec: AttemptSpec
+    engines: Engines
     prompts: dict[str, bytes]
     language: str
 
@@ -46,7 +44,9 @@ class Orders:
 class Call:
     number: int
     service: str
+    method: str
     arguments: tuple[Any, ...]
+    options: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -70,13 +70,12 @@ class Disconnected(Exception):
 class Channel:
     """Any thread may send. One thread receives."""
 
-    def __init__(self, connection: Connection, store: TreeStore, name_of: NameOf, resolve: Resolve) -> None:
+    def __init__(self, connection: Connection, store: TreeStore) -> None:
         self._connection, self._courier = connection, Courier(store)
-        self._name_of, self._resolve = name_of, resolve
         self._sending = threading.Lock()
 
     def send(self, message: object) -> None:
-        self.send_pickled(pickled(message, self._name_of))
+        self.send_pickled(pickled(message))
 
     def send_pickled(self, data: bytes) -> None:
         with self._sending:
@@ -91,7 +90,7 @@ class Channel:
         """The objects that a message names are in the store before anyone sees the message."""
         bundle, data = read(self._connection), read(self._connection)
         self._courier.unpack(bundle)
-        return _Unpickler(data, self._resolve).load()
+        return pickle.loads(data)
 
 
 def read(connection: Connection) -> bytes:
@@ -101,11 +100,8 @@ def read(connection: Connection) -> bytes:
         raise Disconnected from error
 
 
-def pickled(message: object, name_of: NameOf) -> bytes:
+def pickled(message: object) -> bytes:
     class Pickler(pickle.Pickler):
-        def persistent_id(self, value: object) -> tuple[Any, ...] | None:
-            return name_of(value)
-
         def reducer_override(self, value: object) -> Any:
             if not isinstance(value, BaseException):
                 return NotImplemented
@@ -118,15 +114,6 @@ def pickled(message: object, name_of: NameOf) -> bytes:
 
     Pickler(buffer := io.BytesIO(), 5).dump(message)
     return buffer.getvalue()
-
-
-class _Unpickler(pickle.Unpickler):
-    def __init__(self, data: bytes, resolve: Resolve) -> None:
-        super().__init__(io.BytesIO(data))
-        self._resolve = resolve
-
-    def persistent_load(self, name: tuple[Any, ...]) -> object:
-        return self._resolve(name)
 
 
 def _error(kind: type[HiveError], arguments: tuple[Any, ...], fields: dict[str, Any]) -> HiveError:

@@ -6,15 +6,17 @@ from multiprocessing.connection import Connection
 
 import msgspec
 
+from hive.attempts.spec import AttemptSpec
 from hive.cluster.access import access_to
 from hive.cluster.dispatch import Dispatcher
 from hive.cluster.messages import Disconnected, Ending, Greeting, edition, read
 from hive.cluster.service import Service, StaysHere
+from hive.engines.choice import Engines
 from hive.errors import Interrupted, Stopped
-from hive.i18n import tr
-from hive.orchestrator.job import Job
-from hive.orchestrator.run import Run
+from hive.i18n import english
+from hive.orchestrator.runner import BuildRunner
 from hive.orchestrator.workers import Workers
+from hive.roles.services import Services
 from hive.storage.records import AttemptResult
 from hive.text import one_line
 
@@ -26,44 +28,50 @@ class _Reroute(Exception):
 
 
 class ClusterWorkers(Workers):
-    def __init__(self, run: Run) -> None:
+    def __init__(self, runner: BuildRunner) -> None:
         """Connects at once, so that nothing is paid for while the cluster is out of reach."""
-        super().__init__(run.settings.orchestrator.parallel_workers)
-        self._audit, self._folder, self._limits = run.audit, run.build.folder, run.settings.cluster
+        super().__init__(runner.settings.orchestrator.parallel_workers)
+        self._journal, self._folder, self._limits = (
+            runner.journal,
+            runner.build.folder,
+            runner.settings.cluster,
+        )
         self._dispatcher = Dispatcher(access_to(self._limits), self._limits.lease_seconds)
         self._refusals: dict[str, str] = {}  # by worker's address
         self._said: set[str] = set()
         self._closing = threading.Event()
         edition()  # of the code that is running, whatever is installed later
 
-    def perform(self, job: Job) -> AttemptResult:
+    def perform(self, spec: AttemptSpec, services: Services, engines: Engines) -> AttemptResult:
         """A run that is lost starts again under the same number, from the steps on record."""
         try:
-            service = Service(job, self._folder)
+            service = Service(spec, services, engines)
         except StaysHere as reason:
-            self._say_once(tr("Work stays on this machine: {reason}", reason=reason))
-            return super().perform(job)
+            self._say_once(english("Work stays on this machine: {reason}", reason=reason))
+            return super().perform(spec, services, engines)
         losses = 0
         while losses <= self._limits.max_losses:
             try:
-                ending = self._try(job, service)
+                ending = self._try(spec, service)
             except _Reroute:
                 continue
             except Disconnected:
                 self._raise_if_closing()
                 self._dispatcher.workers()  # raises if it is the scheduler that has gone
                 losses += 1
-                self._note(job, tr("its worker was lost; the attempt goes on from its last stored step"))
+                self._note(
+                    spec, english("its worker was lost; the attempt goes on from its last stored step")
+                )
                 continue
             if ending.error:
                 raise ending.error
             if ending.result:
                 return ending.result
         raise Stopped(
-            tr(
+            english(
                 "{task} lost its worker {count} times. No attempt is used up: "
                 "see what the workers printed, then run `hive resume`.",
-                task=job.bench.task.key,
+                task=spec.task.key,
                 count=losses,
             )
         )
@@ -76,24 +84,25 @@ class ClusterWorkers(Workers):
         if patiently:
             self._dispatcher.close()
 
-    def _try(self, job: Job, service: Service) -> Ending:
+    def _try(self, spec: AttemptSpec, service: Service) -> Ending:
         among = self._willing() if self._refusals else None
-        with self._dispatcher.line(f"{self._folder.name}-{job.bench.key}", among) as connection:
+        with self._dispatcher.line(f"{self._folder.name}-{spec.key}", among) as connection:
             greeting = self._greeting(connection, among)
             if greeting.edition != edition():
                 versions = {"theirs": greeting.edition, "ours": edition()}
                 ending = Ending(
-                    refusal=tr("It has {theirs}, not {ours}. Install the same on both.", **versions)
+                    refusal=english("It has {theirs}, not {ours}. Install the same on both.", **versions)
                 )
             elif greeting.refusal:
                 ending = Ending(refusal=greeting.refusal)
             else:
                 self._note(
-                    job, tr("attempt {number} runs on {worker}", number=job.number, worker=greeting.name)
+                    spec,
+                    english("attempt {number} runs on {worker}", number=spec.number, worker=greeting.name),
                 )
                 ending = service.serve(connection)
         if ending.refusal:
-            self._refusals[greeting.worker] = refusal = tr(
+            self._refusals[greeting.worker] = refusal = english(
                 "Worker {worker} cannot take this build: {why}",
                 worker=greeting.name,
                 why=one_line(ending.refusal, 400),
@@ -112,10 +121,10 @@ class ClusterWorkers(Workers):
             if willing:
                 last_seen = time.monotonic()
             elif time.monotonic() - last_seen < self._limits.wait_seconds:
-                self._say_once(tr("Waiting for a worker to join the cluster"))
+                self._say_once(english("Waiting for a worker to join the cluster"))
             else:
                 raise Stopped(
-                    tr(
+                    english(
                         "The cluster has no worker. Start one with `hive cluster worker`, then run `hive resume`."
                     )
                 )
@@ -126,19 +135,21 @@ class ClusterWorkers(Workers):
         if present and present <= refusals.keys():
             reasons = " ".join(refusals[worker] for worker in sorted(present)[:3])
             raise Stopped(
-                tr("{reasons} No other worker is left: mend that, then run `hive resume`.", reasons=reasons)
+                english(
+                    "{reasons} No other worker is left: mend that, then run `hive resume`.", reasons=reasons
+                )
             )
         return present - refusals.keys()
 
     def _raise_if_closing(self) -> None:
-        self._audit.raise_if_halted()
+        self._journal.raise_if_stopped()
         if self._closing.is_set():
             raise Interrupted
 
-    def _note(self, job: Job, message: str) -> None:
-        self._audit.record("note", message, task=job.bench.task.key)
+    def _note(self, spec: AttemptSpec, message: str) -> None:
+        self._journal.note(message, task=spec.task.key)
 
     def _say_once(self, message: str) -> None:
         if message not in self._said:
             self._said.add(message)
-            self._audit.record("note", message)
+            self._journal.note(message)

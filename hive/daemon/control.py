@@ -9,8 +9,8 @@ from contextlib import suppress
 
 import msgspec
 
+from hive.builds.queue import BuildQueue, QueueEntry
 from hive.daemon.presence import AlreadyRunning, daemon_dir, find_daemon, log_path
-from hive.daemon.queue import BuildQueue, QueueEntry
 from hive.errors import HiveError
 from hive.i18n import tr
 from hive.settings.paths import hermes_home, hive_home

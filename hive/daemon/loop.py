@@ -8,11 +8,12 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from hive.daemon.agents.cycles import AgentCycles
 from hive.daemon.awake import kept_awake
-from hive.daemon.builds import BuildCommand, BuildSupervisor, resume_command
-from hive.daemon.caps import Caps
-from hive.daemon.cycles import AgentCycles
 from hive.daemon.presence import sole_daemon
+from hive.daemon.queue.caps import Caps
+from hive.daemon.queue.supervisor import BuildCommand, BuildSupervisor
+from hive.entry.background import resume_command
 from hive.errors import HiveError
 from hive.i18n import tr
 from hive.memory.store import HiveStore

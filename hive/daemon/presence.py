@@ -7,10 +7,10 @@ from pathlib import Path
 
 import msgspec
 
-from hive.daemon.locks import hold, is_locked
 from hive.errors import UsageError
 from hive.i18n import tr
 from hive.storage.files import write_json
+from hive.storage.locks import hold, is_locked
 
 
 class Presence(msgspec.Struct, frozen=True):

@@ -7,12 +7,12 @@ from pathlib import PurePosixPath
 from pathspec import GitIgnoreSpec
 
 from hive import limits
-from hive.engines.mending import mended
 from hive.i18n import english
 from hive.recipes.recipe import Recipe
-from hive.roles.context import excerpts, project_map
-from hive.roles.file_replies import edited, read_files
-from hive.roles.workbench import Bench, Session, work
+from hive.roles.excerpts import excerpts, project_map
+from hive.roles.replies.files import edited, read_files
+from hive.roles.runner import RoleCall, RoleReply
+from hive.roles.task_context import TaskContext
 from hive.text import clip
 from hive.workspace.paths import UnsafePath, clean_relative
 from hive.workspace.trees import Tree
@@ -37,22 +37,23 @@ class Draft:
     engine: str = "llm"
 
 
-def coder_prompt(bench: Bench, assignment: Assignment, room: int, *, tools: str) -> str:
+def coder_prompt(attempt: TaskContext, assignment: Assignment, room: int, *, tools: str) -> str:
     """`tools` is "none", "hive" or "own"."""
-    team, task, tree = bench.team, bench.task, assignment.tree
-    query = f"{task.title} {task.interface} {team.words.text}"
-    # A small model copies the tests that it is shown, wrong ones too. A larger one needs them only once
-    # they fail: until then, code and tests that agree are two readings of the request.
-    hides_tests = team.small or (tools == "hive" and _is_blank(bench, assignment))
+    context, task, tree = attempt.context, attempt.task, assignment.tree
+    query = f"{task.title} {task.interface} {context.words.text}"
+    # Code that is written without seeing the tests is a second, independent reading of the request.
+    hides_tests = not context.policies[task.role].reads_tests or (
+        tools == "hive" and _is_blank(attempt, assignment)
+    )
     shown = [*task.files, *([] if hides_tests else [task.tests]), *task.read, *assignment.neighbours]
     files = excerpts(tree, shown, query, room * 2 // 3)
     unseen = (
         tree.entries.keys()
         - {file.path for file in files}
-        - {*team.stack.manifests, ".gitignore", task.tests}
+        - {*context.stack.manifests, ".gitignore", task.tests}
     )
-    return team.prompt(
-        team.roles[task.role],
+    return context.prompt(
+        task.role,
         f"{task.role}/task.md",
         "coder/task.md",
         task=task,
@@ -67,53 +68,49 @@ def coder_prompt(bench: Bench, assignment: Assignment, room: int, *, tools: str)
     )
 
 
-def write_code(bench: Bench, assignment: Assignment) -> Draft:
-    task = bench.task
-    session = work(
-        bench,
-        bench.team.roles[task.role],
-        "coder",
-        assignment.tree,
-        lambda room, has_tools: coder_prompt(bench, assignment, room, tools="hive" if has_tools else "none"),
-        may_write=assignment.may_write,
-        small_cap=600,
-        again=bool(assignment.feedback) or task.plan > 1,
-        blank=_is_blank(bench, assignment),
+def write_code(attempt: TaskContext, assignment: Assignment) -> Draft:
+    context, task, start = attempt.context, attempt.task, assignment.tree
+    call = RoleCall(
+        task.role,
+        f"{attempt.key}.coder",
+        "code",
+        lambda room, has_tools: coder_prompt(
+            attempt, assignment, room, tools="hive" if has_tools else "none"
+        ),
+        task,
+        attempt.workplace(start, assignment.may_write, is_blank=_is_blank(attempt, assignment)),
+        is_retry=bool(assignment.feedback) or task.plan > 1,
     )
-    draft = _with_plain_files(session, assignment.tree, task.files, bench.team.recipe)
-    if not bench.team.small:
-        return draft
-    new = [path for path in task.files if path.endswith(".py") and path not in assignment.tree]
-    written = draft.tree.texts(path for path in new if path in draft.tree)
-    files = {path: mended(text, bench.team.words.text) for path, text in written}
-    return Draft(draft.tree.with_files(files), draft.refusals)
+    draft = attempt.run(call, lambda reply: _with_plain_files(reply, start, task.files, context.recipe))
+    new = dict(draft.tree.texts(path for path in task.files if path not in start))
+    mended = {path: context.policies[task.role].mended(path, new[path], context.words.text) for path in new}
+    return Draft(draft.tree.with_files(dict(mended.items() - new.items())), draft.refusals)
 
 
-def _is_blank(bench: Bench, assignment: Assignment) -> bool:
+def _is_blank(attempt: TaskContext, assignment: Assignment) -> bool:
     """The first try at a task of the first plan, in a new project, with none of its files there yet."""
-    task = bench.task
-    is_first = not (assignment.feedback or bench.team.existing or task.plan > 1)
+    task = attempt.task
+    is_first = not (assignment.feedback or attempt.context.existing or task.plan > 1)
     return is_first and not any(path in assignment.tree for path in task.files)
 
 
-def _with_plain_files(session: Session, start: Tree, planned: Sequence[str], recipe: Recipe) -> Draft:
+def _with_plain_files(reply: RoleReply, start: Tree, planned: Sequence[str], recipe: Recipe) -> Draft:
+    tree = reply.tree or start
     # Once tools have written a file, an unlabelled block in the last word is only an illustration.
-    written = session.tree.changes_since(start)
-    blocks = read_files(session.text, [path for path in planned if path not in written])
+    written = tree.changes_since(start)
+    blocks = read_files(reply.text, [path for path in planned if path not in written])
     if len(blocks) > limits.CHANGED_FILES:
-        return Draft(
-            session.tree, [english("The reply holds more than {count} files.", count=limits.CHANGED_FILES)]
-        )
+        return Draft(tree, [english("The reply holds more than {count} files.", count=limits.CHANGED_FILES)])
     generated = GitIgnoreSpec.from_lines(recipe.ignored)
-    paths = set(session.tree.entries)
+    paths = set(tree.entries)
     folders = {str(parent) for path in paths for parent in PurePosixPath(path).parents}
     files: dict[str, str] = {}
-    refusals = list(session.refusals)
+    refusals = list(reply.refusals)
     for block in blocks:
         try:
             path = clean_relative(block.path)
             parents = set(map(str, PurePosixPath(path).parents))
-            if not block.closed and session.cut_off:
+            if not block.closed and reply.cut_off:
                 raise ValueError(english("the reply was cut off inside it; send less at a time"))
             if inside := parents & start.submodules.keys():
                 raise ValueError(
@@ -127,11 +124,11 @@ def _with_plain_files(session: Session, start: Tree, planned: Sequence[str], rec
                 raise ValueError(english("one path cannot be both a file and a folder"))
             if generated.match_file(path) and path not in planned and path not in paths:
                 continue
-            before = files.get(path, session.tree.text(path))
+            before = files.get(path, tree.text(path))
             whole = block.text.replace("\n", "\r\n") if "\r\n" in before else block.text
             files[path] = whole if (after := edited(before, block.text)) is None else after
             paths.add(path)
             folders |= parents
         except (UnsafePath, ValueError) as error:
             refusals.append(english("{path} was not saved: {why}", path=block.path[:200], why=error))
-    return Draft(session.tree.with_files(files), refusals)
+    return Draft(tree.with_files(files), refusals)

@@ -6,26 +6,26 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from hive.attempts.assembly import Assembler
 from hive.errors import Stopped
-from hive.gates.baseline import Baseline, measure_baseline
-from hive.gates.examples import UserChecks
-from hive.i18n import tr
-from hive.orchestrator.assembly import Assembler
+from hive.gates.dynamic.baseline import Baseline, measure_baseline
+from hive.gates.examples.reading import UserChecks
+from hive.i18n import english
 from hive.recipes.cases import Case
-from hive.recipes.environments import Lab
+from hive.recipes.checkouts import InstallError
+from hive.recipes.environments import Environments
 from hive.recipes.proof import Proof
-from hive.recipes.sites import InstallError
-from hive.storage.audit import Audit
+from hive.storage.journal import Journal
 from hive.storage.records import Brief
 from hive.text import clip
 
 
 def baseline_of(
     assembler: Assembler,
-    lab: Lab,
+    environments: Environments,
     checks: UserChecks,
     proof: Proof | None,
-    audit: Audit,
+    journal: Journal,
     version: int,
     require: Callable[[Baseline], None],
 ) -> Baseline:
@@ -36,12 +36,12 @@ def baseline_of(
 
     def measure() -> Baseline:
         try:
-            baseline = measure_baseline(lab, tree, checks, proof)
+            baseline = measure_baseline(environments, tree, checks, proof)
         except InstallError as error:
             baseline = Baseline(problem=str(error))
         if baseline.problem:
             raise Stopped(
-                tr(
+                english(
                     "The project cannot be installed and tested as it stands, so no work was begun:\n{problem}\n"
                     "Mend it, or set stacks.{stack} or sandbox.test_seconds in hive.json, then try again.",
                     problem=clip(baseline.problem, 2000),
@@ -53,21 +53,26 @@ def baseline_of(
 
     def describe(baseline: Baseline) -> str:
         if proof:
-            return tr(
+            return english(
                 "the recipe for {parts} is ready; old tests: {count:,}",
-                parts=lab.recipe.label,
+                parts=environments.recipe.label,
                 count=baseline.guards,
             )
         counts = {"passing": len(baseline.passing), "failing": len(baseline.failing)}
-        return tr(
+        return english(
             "the {stack} stack works; at the start {passing} tests pass and {failing} do not",
             stack=assembler.stack.name,
             **counts,
         )
 
-    basis = (assembler.stack.name, checks, *([lab.recipe] if proof else ()), *sorted(lab.passed))
+    basis = (
+        assembler.stack.name,
+        checks,
+        *([environments.recipe] if proof else ()),
+        *sorted(environments.passed),
+    )
     digest = hashlib.sha256(repr(basis).encode()).hexdigest()[:8]
-    return audit.once(f"v{version}.baseline.{digest}", Baseline, measure, describe)
+    return journal.once(f"v{version}.baseline.{digest}", Baseline, measure, describe)
 
 
 def excusing(baseline: Baseline, retired: dict[str, set[str]]) -> Baseline:

@@ -2,20 +2,21 @@
 
 from collections.abc import Collection
 
-from hive.gates.declared import covering_tests
+from hive.gates.static.declared import covering_tests
 from hive.i18n import english
-from hive.orchestrator.context import Context
+from hive.orchestrator.context import BuildContext
+from hive.orchestrator.preparation import prepare
 from hive.orchestrator.verdicts import disowned_requirements
 from hive.storage.records import Evidence
 
 
 def gather_evidence(
-    context: Context, passed: Collection[str] | None = None, count: int = 0
+    context: BuildContext, passed: Collection[str] | None = None, count: int = 0
 ) -> list[Evidence]:
     """`passed` are the tests that pass in the finished project, of `count` in all. Without it, acceptance counts."""
-    build, ground = context.build, context.groundwork()
-    brief, results = ground.assembler.brief, context.accepted_results()
-    earlier = {text for number in context.lineage() for text in build.brief(number).requirements}
+    build, setup = context.build, prepare(context)
+    brief, results = setup.assembler.brief, context.accepted_results()
+    earlier = {text for number in context.checkpoint.lineage() for text in build.brief(number).requirements}
     if earlier >= set(brief.requirements):
         earlier = set()  # a brief that says nothing new cannot be met by the old tests alone
     evidence = [Evidence(number, text, "unverified") for number, text in enumerate(brief.requirements, 1)]
@@ -34,11 +35,11 @@ def gather_evidence(
                 entry.note = english("the Reviewer's fatal objection stands")
             elif tests:
                 entry.status, entry.tests, entry.note = "verified", [*entry.tests, *tests], ""
-            elif brief.kind == "refactor" and result.changes and ground.baseline.guards and not entry.tests:
+            elif brief.kind == "refactor" and result.changes and setup.baseline.guards and not entry.tests:
                 entry.status = "kept"
                 entry.note = english(
                     "a refactor: {count} tests pass before and after",
-                    count=len(ground.baseline.passing) or count,
+                    count=len(setup.baseline.passing) or count,
                 )
     for entry in evidence:
         if entry.status == "unverified" and entry.text in earlier:

@@ -1,23 +1,10 @@
 """The whole flow of a build: 12 states and 23 transitions. There is no other way from state to state."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import NamedTuple
 
-
-class State(StrEnum):
-    IDLE = "IDLE"
-    ARCHITECTING = "ARCHITECTING"
-    CONFIRMING = "CONFIRMING"
-    PLANNING = "PLANNING"
-    DISPATCH = "DISPATCH"
-    EXECUTING = "EXECUTING"
-    REVIEWING = "REVIEWING"
-    RETRY = "RETRY"
-    REPLAN = "REPLAN"
-    VERIFYING = "VERIFYING"
-    DONE = "DONE"
-    FAILED = "FAILED"
+from hive.builds.checkpoint import Checkpoint
+from hive.builds.states import State
 
 
 class Transition(NamedTuple):
@@ -60,6 +47,7 @@ class Move:
     trigger: str
     reason: str
     task: str = ""
+    checkpoint: Checkpoint | None = None  # where the build stands after it, if more than its state changes
 
 
 class BuildMachine:

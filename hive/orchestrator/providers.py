@@ -2,11 +2,13 @@
 
 import threading
 from collections.abc import Callable
+from functools import cache
 
+from hive.builds.budget import BuildBudget
+from hive.builds.checkpoint import Options
 from hive.models import connect
-from hive.models.types import Model
-from hive.orchestrator.budget import Budget, BudgetMeter
-from hive.orchestrator.checkpoint import Options
+from hive.models.budget import BudgetMeter
+from hive.models.types import Model, Request, Usage
 from hive.roles.profiles import Role
 from hive.settings.endpoint import Endpoint
 from hive.settings.resolve import resolve_endpoint
@@ -18,30 +20,35 @@ def endpoint_for(role: Role, settings: Settings, options: Options) -> Endpoint:
     return resolve_endpoint(settings, flags, *role.choices)
 
 
-class Models:
+class ModelPool:
     def __init__(
-        self, settings: Settings, options: Options, budget: Budget, notify: Callable[[str], None]
+        self,
+        settings: Settings,
+        roles: dict[str, Role],
+        options: Options,
+        budget: BuildBudget,
+        notify: Callable[[str], None],
     ) -> None:
-        self._settings, self._options, self._budget, self._notify = settings, options, budget, notify
-        self._endpoints: dict[str, Endpoint] = {}
+        self._settings, self._budget, self._notify = settings, budget, notify
+        self.endpoint_of = cache(lambda role: endpoint_for(roles[role], settings, options))
         self._models: dict[Endpoint, Model] = {}
-        self._lock = threading.RLock()
+        self._lock = threading.Lock()
 
-    def endpoint_of(self, role: Role) -> Endpoint:
-        with self._lock:
-            if role.name not in self._endpoints:
-                self._endpoints[role.name] = endpoint_for(role, self._settings, self._options)
-            return self._endpoints[role.name]
-
-    def model_of(self, role: Role) -> Model:
+    def model_of(self, role: str) -> Model:
         """Roles on one endpoint share a model, and so what it has learned about the server."""
         with self._lock:
             if (endpoint := self.endpoint_of(role)) not in self._models:
-                meter = BudgetMeter(self._budget, lambda *tokens: self._models[endpoint].price(*tokens))
+                meter = self._meter(role, "", stores_replies=True)
                 self._models[endpoint] = connect(endpoint, self._settings, meter=meter, notify=self._notify)
             return self._models[endpoint]
 
-    def engine_meter(self, role: Role, task: str) -> BudgetMeter:
+    def engine_meter(self, role: str, task: str) -> BudgetMeter:
+        return self._meter(role, task, stores_replies=False)
+
+    def _meter(self, role: str, task: str, *, stores_replies: bool) -> BudgetMeter:
+        def record(request: Request, usage: Usage) -> None:
+            self._budget.record_spend(usage, request.headers.get("X-Hive-Role", role), task)
+
         return BudgetMeter(
-            self._budget, self.model_of(role).price, stores_replies=False, role=role.name, task=task
+            self._budget, lambda *tokens: self.model_of(role).price(*tokens), record, stores_replies
         )

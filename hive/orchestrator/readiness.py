@@ -6,13 +6,12 @@ import shutil
 from collections.abc import Callable, Sequence
 
 from hive.errors import Stopped
-from hive.i18n import tr
+from hive.i18n import english
 from hive.recipes.access import users_path
 from hive.recipes.cache import digest
-from hive.recipes.environments import Lab
+from hive.recipes.environments import Environments
 from hive.recipes.search import BrokenTests, Proved, Repair, Search
-from hive.storage.audit import Audit
-from hive.storage.progress import reporting
+from hive.storage.journal import Journal
 from hive.storage.records import Brief
 
 _SERVES = re.compile(
@@ -23,22 +22,20 @@ _SERVES = re.compile(
 
 
 def proved_recipe(
-    search: Search, audit: Audit, version: int, repair: Callable[[], Repair | None], *, allow_broken: bool
+    search: Search, journal: Journal, version: int, repair: Repair | None, *, allow_broken: bool
 ) -> Proved | None:
     """None where the stack is the recipe. Only success is recorded, so a resume tries again what the user has mended."""
-    key = f"v{version}.recipe.{digest(search.stack.name, search.programs, sorted(search.lab.passed))[:8]}"
-    if found := audit.find(key, Proved):
+    key = f"v{version}.recipe.{digest(search.stack.name, search.programs, sorted(search.environments.passed))[:8]}"
+    if found := journal.find(key, Proved):
         return found
     if search.needs_no_search():
         return None
-    audit.raise_if_halted()
-    audit.announce("", "gates")
-    with reporting(lambda text: audit.progress("", text)):
-        found = search.find(None if allow_broken or not search.lab.existing else repair())
+    with journal.running_gate():
+        found = search.find(None if allow_broken or not search.environments.existing else repair)
         if problem := found.proof.problem:
-            if not (search.lab.existing or search.repository):
+            if not (search.environments.existing or search.repository):
                 raise Stopped(
-                    tr(
+                    english(
                         "The {stack} stack does not work on this machine. Mend that, then run `hive resume`.\n{problem}",
                         stack=search.stack.name,
                         problem=problem,
@@ -47,8 +44,8 @@ def proved_recipe(
             if not allow_broken:
                 raise BrokenTests("\n".join([problem, *found.recipe.unguarded]))
             found = search.despite(found)
-    audit.raise_if_halted()
-    audit.record("note", "", found, key=key)
+    journal.raise_if_stopped()
+    journal.record("note", "", found, key=key)
     return found
 
 
@@ -57,17 +54,19 @@ def on_users_path(programs: Sequence[str]) -> tuple[str, ...]:
     return tuple(name for name in programs if shutil.which(name, path=os.pathsep.join(users_path())))
 
 
-def require_loopback(lab: Lab, words: str, brief: Brief) -> None:
+def require_loopback(environments: Environments, words: str, brief: Brief) -> None:
     """A server that cannot listen would fail every attempt, through no fault of its code."""
-    serves = brief.kind == "web" or (not brief.kind and not lab.existing and _SERVES.search(words))
-    if serves and (obstacle := lab.sandbox.loopback_obstacle(lab.settings.sandbox.allow_tcp)):
+    serves = brief.kind == "web" or (not brief.kind and not environments.existing and _SERVES.search(words))
+    if serves and (
+        obstacle := environments.sandbox.loopback_obstacle(environments.settings.sandbox.allow_tcp)
+    ):
         raise Stopped(obstacle)
 
 
 def require_programs(missing: Sequence[str], is_to_come: Callable[[str], bool]) -> None:
     if lacking := [name for name in missing if not is_to_come(name)]:
         raise Stopped(
-            tr(
+            english(
                 "A --check calls {name}, which neither the project nor this machine has. Install it or add it to "
                 "the project's development dependencies, then try again. If it is to be written, name it in the request.",
                 name=lacking[0],

@@ -1,18 +1,23 @@
-"""What a user can ask of HIVE: a new build, a change to a finished one, or a return to an earlier version."""
+"""What a user can ask of HIVE: a new build, a resume, a change to a finished one, or a return to an earlier version."""
 
 import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec import structs
+
 from hive import limits
+from hive.builds.checkpoint import Checkpoint, Options, Version
+from hive.builds.ledger import Ledger
+from hive.builds.states import State
+from hive.builds.store import Build, new_build_id
 from hive.errors import UsageError
-from hive.gates.examples import read_checks
-from hive.i18n import tr
-from hive.orchestrator.builds import Build, new_build_id
-from hive.orchestrator.checkpoint import Checkpoint, Ledger, Options, Version
-from hive.orchestrator.delivery import hand_over
-from hive.orchestrator.machine import Move, State
-from hive.orchestrator.run import Run
+from hive.gates.examples.reading import read_checks
+from hive.i18n import english, tr, translated
+from hive.orchestrator.delivery.commits import hand_over
+from hive.orchestrator.machine import Move
+from hive.orchestrator.runner import BuildRunner
 from hive.recipes.saved import load_saved
 from hive.recipes.stacks import choose_stack, load_stacks
 from hive.recipes.variables import Passed, store_variables
@@ -21,10 +26,12 @@ from hive.settings.paths import workspaces_dir
 from hive.settings.schema import Settings
 from hive.settings.secrets import known_secrets, redact
 from hive.storage.files import remove_tree, sync_folder, write_json
+from hive.storage.journal import Journal
 from hive.storage.records import Brief, BuildRequest, RepositoryInfo
 from hive.text import printable
 from hive.workspace import projects
 
+Adopt = Callable[[Options, Build], Options]  # adds the flags that came with the request
 _DRAFT_SECONDS = 3600
 
 
@@ -92,9 +99,9 @@ def create_build(
         checkpoint = Checkpoint(build=name, options=options, stack=stack.name, versions=[version])
         summary = ""
         if existing and projects.has_edits(existing):
-            summary = tr("Your uncommitted edits are left alone, and are not part of this build.")
+            summary = english("Your uncommitted edits are left alone, and are not part of this build.")
             warn_once(summary)
-        Ledger(draft.checkpoint_path, draft.audit()).record(checkpoint, "input", summary)
+        Ledger(draft.checkpoint_path, Journal(draft.audit())).record(checkpoint, summary)
         draft.folder.rename(workspaces_dir() / name)
     except BaseException:
         remove_tree(draft.folder)
@@ -111,60 +118,100 @@ def _remove_abandoned_drafts() -> None:
                 remove_tree(draft)
 
 
-def request_change(run: Run, request: str) -> None:
-    now = run.checkpoint
-    start = _tip(run)
-    repository = projects.describe(run.build.store, Path(now.project), start)
-    now.versions.append(
-        Version(request, asked=time.time(), start=start, follows=now.version, repository=repository)
+def request_resume(
+    runner: BuildRunner, adopt: Adopt, answer: str | None, hint: str | None, out: Path | None
+) -> None:
+    checkpoint, options = runner.checkpoint, runner.checkpoint.options
+    if answer is not None and checkpoint.state is not State.CONFIRMING:
+        raise UsageError(
+            tr("This build is not waiting for an answer. Use --hint, or `hive change` once it is DONE.")
+        )
+    if checkpoint.state is State.DONE:
+        return
+    if out and out != Path(options.out):
+        if checkpoint.project or runner.build.request.existing:
+            raise UsageError(tr("This build already has its project. Leave out --out."))
+        projects.require_free(out)
+        options = structs.replace(options, out=str(out))
+    said = {"answer": answer, "hint": hint}
+    words = {name: checked_words(text, runner.settings) for name, text in said.items() if text is not None}
+    runner.record(english("resumed"), checkpoint.changed(options=adopt(options, runner.build), **words))
+
+
+def request_change(runner: BuildRunner, adopt: Adopt, request: str, checks: Sequence[str]) -> None:
+    checkpoint, options = runner.checkpoint, runner.checkpoint.options
+    options = adopt(
+        structs.replace(options, checks=list(dict.fromkeys([*options.checks, *checks]))), runner.build
     )
-    now.tasks, now.replans, now.setback, now.hint, now.current = {}, 0, None, "", ""
-    run.fire(Move("change", tr("version {number} is asked for", number=now.version)))
+    start = _tip(runner)
+    repository = projects.describe(runner.build.store, Path(checkpoint.project), start)
+    version = Version(
+        request, asked=time.time(), start=start, follows=checkpoint.version, repository=repository
+    )
+    checkpoint = checkpoint.changed(
+        versions=[*checkpoint.versions, version],
+        options=options,
+        tasks={},
+        replans=0,
+        setback=None,
+        hint="",
+        current="",
+    )
+    runner.fire(
+        Move(
+            "change",
+            english("version {number} is asked for", number=checkpoint.version),
+            checkpoint=checkpoint,
+        )
+    )
 
 
-def roll_back(run: Run, number: int | None) -> None:
+def roll_back(runner: BuildRunner, number: int | None) -> None:
     """A new version with an earlier one's files. No commit is removed, so a rollback can be rolled back."""
-    now, store = run.checkpoint, run.build.store
-    _require_done(run)
-    current = now.versions[-1].restores or now.version
-    number = now.versions[current - 1].follows if number is None else number
-    if not 1 <= number <= now.version:
+    checkpoint, store = runner.checkpoint, runner.build.store
+    _require_done(runner)
+    current = checkpoint.versions[-1].restores or checkpoint.version
+    number = checkpoint.versions[current - 1].follows if number is None else number
+    if not 1 <= number <= checkpoint.version:
         raise UsageError(tr("There is no such earlier version. `hive history` lists them."))
-    start, target = _tip(run), now.versions[number - 1]
-    summary = tr("Return to version {number}", number=number)
+    start, target = _tip(runner), checkpoint.versions[number - 1]
+    summary = english("Return to version {number}", number=number)
     tree = store.tree_of(target.commit)
     # After a crash between the delivery and its record, the project holds this rollback already.
     commit = start
     if store.tree_of(start).sha != tree.sha:
         # On record, so that a second try finds the branch of the first instead of adding another.
-        key = f"v{now.version + 1}.rollback{number}.{start[:12]}"
-        commit = run.audit.once(key, str, lambda: store.commit(tree, start, f"{summary}\n"), lambda _: "")
+        key = f"v{checkpoint.version + 1}.rollback{number}.{start[:12]}"
+        commit = runner.journal.once(
+            key, str, lambda: store.commit(tree, start, f"{translated(summary)}\n"), lambda _: ""
+        )
     restores = target.restores or number
-    now.versions.append(
-        Version(asked=time.time(), start=start, follows=now.version, summary=summary, restores=restores)
+    version = Version(
+        asked=time.time(), start=start, follows=checkpoint.version, summary=summary, restores=restores
     )
-    now.brief, now.tasks = run.build.brief(restores), {}
-    hand_over(run.build, now, commit, now.brief.name)
-    run.build.save(now.brief)
-    run.record(summary)
+    brief = runner.build.brief(restores)
+    checkpoint = checkpoint.changed(versions=[*checkpoint.versions, version], brief=brief, tasks={})
+    checkpoint = hand_over(runner.build, checkpoint, commit, brief.name)
+    runner.build.save(brief)
+    runner.record(summary, checkpoint)
 
 
-def _require_done(run: Run) -> None:
-    if (state := run.checkpoint.state) is not State.DONE:
+def _require_done(runner: BuildRunner) -> None:
+    if (state := runner.checkpoint.state) is not State.DONE:
         raise UsageError(
             tr(
                 "Build {build} is {state}, not DONE. Finish it first with `hive resume {build}`.",
-                build=run.build.id,
+                build=runner.build.id,
                 state=state,
             )
         )
 
 
-def _tip(run: Run) -> str:
+def _tip(runner: BuildRunner) -> str:
     """The commit that the next version builds on, with whatever the user has changed since the last."""
-    _require_done(run)
-    project, last = Path(run.checkpoint.project), run.checkpoint.versions[-1]
-    if run.build.request.existing:
+    _require_done(runner)
+    project, last = Path(runner.checkpoint.project), runner.checkpoint.versions[-1]
+    if runner.build.request.existing:
         start = projects.continuation(project, last.branch, last.commit)
     else:
         if last.branch and not projects.contains(project, last.commit):
@@ -176,5 +223,5 @@ def _tip(run: Run) -> str:
                 )
             )
         start = projects.commit_edits(project)
-    run.build.store.fetch(project, start)
+    runner.build.store.fetch(project, start)
     return start

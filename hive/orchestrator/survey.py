@@ -9,30 +9,36 @@ from pathlib import Path
 from msgspec import Struct
 
 from hive import limits
+from hive.builds.budget import BuildBudget
+from hive.builds.checkpoint import Options
 from hive.errors import UsageError
 from hive.i18n import tr
-from hive.orchestrator.budget import Budget
-from hive.orchestrator.checkpoint import Options
-from hive.orchestrator.providers import Models
+from hive.orchestrator.providers import ModelPool
+from hive.progress import Progress, listening
 from hive.recipes import cache
 from hive.recipes.cases import TestRun
 from hive.recipes.checks import checks_of
 from hive.recipes.ecosystems import ecosystem
-from hive.recipes.environments import Lab
+from hive.recipes.environments import Environments, Project
 from hive.recipes.proof import Proof, prove, unhurried
 from hive.recipes.recipe import Recipe
 from hive.recipes.runner import PartRunner
 from hive.recipes.saved import recipe_text, saved_files
-from hive.recipes.search import Proved, Repair, Search
+from hive.recipes.search import Proved, Search
 from hive.recipes.stacks import choose_stack, load_stacks
+from hive.roles.context import RoleContext
+from hive.roles.models import RoleModels
 from hive.roles.profiles import load_roles
+from hive.roles.runner import RoleRunner
+from hive.roles.services import Services
 from hive.roles.setup import SetupRole
+from hive.roles.small.policy import policy_for
 from hive.settings.load import warn_once
 from hive.settings.schema import Settings
-from hive.settings.secrets import known_secrets, redact
-from hive.storage.audit import Audit
+from hive.settings.secrets import redactor
+from hive.storage.audit import Audit, Event
 from hive.storage.files import remove_tree, write_atomic
-from hive.storage.progress import reporting
+from hive.storage.journal import Journal
 from hive.workspace import projects
 from hive.workspace.sandbox import Sandbox
 from hive.workspace.trees import Tree, TreeStore
@@ -70,9 +76,9 @@ def survey(
     passed: Mapping[str, str],
     runs_all: bool,
     save: str,
-    tell: Callable[[str, bool], None],
+    on_event: Callable[[Event | Progress], None],
 ) -> Survey:
-    """With no `options`, no model is asked. `tell` is given news, or with False mere progress."""
+    """With no `options`, no model is asked."""
     repository, focus = projects.locate(folder)
     start = projects.head_of(repository)
     target = saved_files(repository, focus)[save == "repository"]
@@ -81,32 +87,28 @@ def survey(
     # The folder outlives a crash, and with it the setup role's replies.
     with (
         cache.kept_checkout(f"survey-{cache.digest(str(folder))}", "") as home,
-        reporting(lambda text: tell(text, False)),
+        listening(on_event),
     ):
         store = TreeStore(home / "work/repo.git")
         store.create()
         store.fetch(repository, start)
         tree, info = store.tree_of(start), projects.describe(store, repository, start)
         stack = choose_stack(load_stacks(settings, warn_once), "", tree.subtree(focus), "")
-        lab = Lab(
-            stack.recipe,
-            sandbox,
-            settings,
-            home / "work/trees",
-            True,
-            str(repository),
-            info,
-            passed,
-            focus=focus,
+        project = Project(
+            stack.recipe, existing=True, name=str(repository), repository=info, passed=passed, focus=focus
         )
-        search = Search(lab, tree, stack, repository)
+        environments = Environments(
+            **vars(project), sandbox=sandbox, settings=settings, folder=home / "work/trees"
+        )
+        search = Search(environments, tree, stack, repository)
         if search.needs_no_search():
-            found = Proved(stack.recipe, prove(lab, tree))
+            found = Proved(stack.recipe, prove(environments, tree))
         else:
-            found = search.find(_repair(lab, tree, options, home / "work/audit", tell), anew=True)
+            journal = Journal(Audit(home / "work/audit"), redact=redactor(settings), on_event=on_event)
+            found = search.find(partial(_repair, search, options, journal) if options else None, anew=True)
         result = _described(found.recipe, found.proof, folder, found.unguarded)
         if runs_all and result.proved:
-            _run_all(replace(lab, recipe=found.recipe), tree, result)
+            _run_all(replace(environments, recipe=found.recipe), tree, result)
         remove_tree(home / "work")
     if save and target.exists() and found.recipe.source != str(target):
         raise UsageError(tr("{path} is there already. Move it away, then save again.", path=target))
@@ -120,25 +122,19 @@ def survey(
 
 
 def _repair(
-    lab: Lab, tree: Tree, options: Options | None, folder: Path, tell: Callable[[str, bool], None]
-) -> Repair | None:
-    if options is None:
+    search: Search, options: Options, journal: Journal, failed: Proved, replay: Callable[[Recipe], Proved]
+) -> Proved | None:
+    environments, settings = search.environments, search.environments.settings
+    roles, budget = load_roles(settings), BuildBudget(journal, settings.budget.tokens, settings.budget.usd)
+    pool = ModelPool(settings, roles, options, budget, warn_once)
+    is_embedded = pool.endpoint_of("setup").provider == "embedded"  # which might have to be downloaded
+    policy = policy_for(is_small=is_embedded or pool.model_of("setup").capabilities().small)
+    if not policy.repairs_recipes:
         return None
-    settings, role = lab.settings, load_roles(lab.settings)["setup"]
-    hide = partial(redact, secrets=known_secrets(settings))
-    audit = Audit(folder, hide)
-    audit.listeners.append(lambda event: tell(event.summary, True))
-    models = Models(settings, options, Budget(audit, settings.budget.tokens, settings.budget.usd), warn_once)
-
-    def repair(failed: Proved, replay: Callable[[Recipe], Proved]) -> Proved | None:
-        if (
-            models.endpoint_of(role).provider == "embedded"
-            or (model := models.model_of(role)).capabilities().small
-        ):
-            return None
-        return SetupRole(role, model, audit, hide, lab, tree).repair(failed, replay)
-
-    return repair
+    context = RoleContext(settings, roles, {"setup": policy}, search.stack, environments.recipe)
+    models = RoleModels(journal, pool.model_of)
+    services = Services(journal, models, search.tree.store, environments.sandbox, environments.folder.parent)
+    return SetupRole(RoleRunner(context, services), environments, search.tree).repair(failed, replay)
 
 
 def _described(recipe: Recipe, proof: Proof, folder: Path, unguarded: list[str]) -> Survey:
@@ -150,12 +146,12 @@ def _described(recipe: Recipe, proof: Proof, folder: Path, unguarded: list[str])
     return Survey(str(folder), not proof.problem, recipe, parts, proof.setup_seconds, notes)
 
 
-def _run_all(lab: Lab, tree: Tree, result: Survey) -> None:
-    with lab.starting_site(tree) as site:
-        for part, found in zip(lab.recipe.parts, result.parts, strict=True):
+def _run_all(environments: Environments, tree: Tree, result: Survey) -> None:
+    with environments.set_up_origin(tree) as checkout:
+        for part, found in zip(environments.recipe.parts, result.parts, strict=True):
             started = time.monotonic()
             run = (
-                PartRunner(unhurried(lab, site), lab.recipe, part, tree).run(None)
+                PartRunner(unhurried(environments, checkout), environments.recipe, part, tree).run(None)
                 if found.listed
                 else TestRun()
             )
@@ -167,15 +163,17 @@ def _run_all(lab: Lab, tree: Tree, result: Survey) -> None:
             found.problem = f"{run.problem}\n{run.output}" if run.problem else ""
             found.seconds = round(time.monotonic() - started, 1)
             result.proved &= not run.problem
-            lab.lay_out(site, tree)
-        for check in checks_of(lab.recipe):
+            environments.lay_out(checkout, tree)
+        for check in checks_of(environments.recipe):
             files = check.files(tree.entries, tree)
             # A command line has room for only so many.
             batches = (
                 files[at : at + limits.CHANGED_FILES]
                 for at in range(0, len(files) or 1, limits.CHANGED_FILES)
             )
-            verdicts = (check.run(lab, unhurried(lab, site), tree, batch) for batch in batches)
+            verdicts = (
+                check.run(environments, unhurried(environments, checkout), tree, batch) for batch in batches
+            )
             red = next((verdict for verdict in verdicts if not verdict.passed), None)
             result.checks[check.name] = "green" if not red else "red" if red.ran else "unavailable"
-            lab.lay_out(site, tree)
+            environments.lay_out(checkout, tree)

@@ -1,30 +1,61 @@
-"""From gates and an opinion to a verdict. These are pure functions: no model has a say here."""
+"""Verdicts, and all retry policy. These are pure functions: no model has a say here."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from hive.i18n import tr
-from hive.storage.records import AttemptResult, Issue, PlannedTask, Review
+from hive.builds.checkpoint import Checkpoint
+from hive.i18n import english
+from hive.roles.small.policy import policy_for
+from hive.storage.records import AttemptResult, GateResult, Issue, PlannedTask, Review
 from hive.text import one_line
 
 
-def judge(
-    task: PlannedTask,
-    attempts: Sequence[AttemptResult],
-    *,
-    attempts_left: bool,
-    replans_left: bool,
-    sampling: bool = False,
-) -> Review:
-    """The verdict on the last of these attempts. When `sampling`, each is a fresh try, not a repair."""
+@dataclass(frozen=True)
+class Allowance:
+    """What a task may still be given, once its latest attempt has ended."""
+
+    retry: bool
+    replan: bool
+    dispute: bool = False
+    resamples: bool = False  # each attempt is a fresh try, not a repair
+
+
+def allowance_of(checkpoint: Checkpoint, task: PlannedTask, earlier: Sequence[AttemptResult]) -> Allowance:
+    """The attempt after a dispute only runs the amended tests, and so is free."""
+    limits, policy = checkpoint.limits, policy_for(is_small=checkpoint.is_small(task.role))
+    retries = sum(not each.amendments for each in earlier)
+    return Allowance(
+        retry=retries < policy.retries(limits),
+        replan=checkpoint.replans < most_replans(checkpoint),
+        dispute=checkpoint.tasks[task.key].disputes < limits.max_disputes,
+        resamples=policy.resamples,
+    )
+
+
+def most_replans(checkpoint: Checkpoint) -> int:
+    return policy_for(is_small=checkpoint.is_small("planner")).replans(checkpoint.limits)
+
+
+def why_no_retry(basis: str, attempts: Sequence[AttemptResult], allowance: Allowance) -> str:
+    """Empty if the task gets another attempt after a review on this basis."""
+    if basis == "dispute":
+        return ""
+    if basis != "merge" and not allowance.resamples and _is_repeating(attempts):
+        return english("the same failure repeats")
+    return "" if allowance.retry else english("no attempt is left")
+
+
+def judge(task: PlannedTask, attempts: Sequence[AttemptResult], allowance: Allowance) -> Review:
+    """The verdict on the last of these attempts."""
     result, failure = attempts[-1], attempts[-1].gates.failure
     review = Review(task=task.key, attempt=result.attempt, verdict="minor", basis="gates", reason="")
-    can_retry = attempts_left and (sampling or not is_repeating(attempts))
+    can_retry = not why_no_retry(review.basis, attempts, allowance)
     if failure:
         review.reason, review.feedback = failure.summary, f"{failure.summary}\n{failure.detail}".strip()
-        if changed := [ruling for ruling in result.rulings if ruling.ruling != "stands"]:
+        if changed := result.amendments:
             review.basis = "dispute"
             review.reason = "; ".join(f"{r.test}: {r.ruling} ({one_line(r.reason, 120)})" for r in changed)
             return review
@@ -37,26 +68,47 @@ def judge(
     opinion, issues = result.opinion, grounded_issues(task, result)
     if not opinion:
         return _passed(
-            review, "default", tr("passed by default: the gates are green, and no valid review came")
+            review, "default", english("passed by default: the gates are green, and no valid review came")
         )
     if opinion.verdict == "pass":
-        return _passed(review, "reviewer", tr("the gates are green and the Reviewer passed it"))
+        return _passed(review, "reviewer", english("the gates are green and the Reviewer passed it"))
     if not issues:
         return _passed(
-            review, "override", tr("passed over an objection that cites no planned file or requirement")
+            review, "override", english("passed over an objection that cites no planned file or requirement")
         )
     review.basis, review.reason = "reviewer", _objection(issues)
     review.feedback = "The tests pass, but the Reviewer objects:\n" + "\n".join(
         f"- {issue.file}: {issue.message}" for issue in issues
     )
-    if opinion.verdict == "fatal" and replans_left:
+    if opinion.verdict == "fatal" and allowance.replan:
         review.verdict = "fatal"
         return review
-    can_mend = can_retry and opinion.verdict == "minor" and not sampling
+    can_mend = can_retry and opinion.verdict == "minor" and not allowance.resamples
     return review if can_mend else _best_green(review, task, attempts)
 
 
-def is_repeating(attempts: Sequence[AttemptResult]) -> bool:
+def after_clash(review: Review, paths: Sequence[str], other: str) -> Review:
+    """Another task has written the same files since the attempt began."""
+    reason = english("{path} was also written by {task}", path=paths[0], task=other)
+    feedback = f"Another task wrote {', '.join(paths)} meanwhile. Build on the file as it is now."
+    return replace(review, verdict="minor", basis="merge", reason=reason, feedback=feedback, accepted=0)
+
+
+def after_merge(review: Review, gates: GateResult, kept_checks: Collection[str]) -> Review:
+    """`gates` judged the attempt together with the work that was accepted while it ran."""
+    if not (failure := gates.failure):
+        return review
+    review = replace(
+        review, basis="merge", feedback=f"{failure.summary}\n{failure.detail}".strip(), accepted=0
+    )
+    if failure.gate in ("user", "launch") and all(gates.checks.get(label, True) for label in kept_checks):
+        # As the last task, it now has to make the whole work. It gets everyone's files to do so.
+        return replace(review, verdict="minor", reason=failure.summary)
+    reason = english("the merge breaks accepted work: {summary}", summary=failure.summary)
+    return replace(review, verdict="fatal", reason=reason)
+
+
+def _is_repeating(attempts: Sequence[AttemptResult]) -> bool:
     """The same code has come back, or three different tries have failed in the very same way."""
     last, earlier = attempts[-1], attempts[:-1]
     same_failure = [other for other in earlier if other.gates.failure == last.gates.failure]
@@ -102,7 +154,7 @@ def _best_green(review: Review, task: PlannedTask, attempts: Sequence[AttemptRes
         reversed(green),
         key=lambda each: (len(disowned_requirements(task, each)), len(grounded_issues(task, each))),
     )
-    reason = tr(
+    reason = english(
         "passed with an open objection: {objection}", objection=_objection(grounded_issues(task, best))
     )
     review = _passed(review, "objection", reason)

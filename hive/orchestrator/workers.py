@@ -1,10 +1,14 @@
 """The pool that attempts run on."""
 
+import threading
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 
-from hive.orchestrator.attempt import run_attempt
-from hive.orchestrator.job import Job
+from hive.attempts.attempt import run_attempt
+from hive.attempts.spec import AttemptSpec
+from hive.engines.choice import Engines
+from hive.roles.services import Services
 from hive.storage.records import AttemptResult
 
 
@@ -18,11 +22,18 @@ class Workers:
         return key in self._running
 
     def start(self, key: str, attempt: Callable[[], None]) -> None:
-        self._running[key] = self._pool.submit(attempt)
+        self._running[key] = self._pool.submit(copy_context().run, attempt)
 
-    def perform(self, job: Job) -> AttemptResult:
-        """Called on one of the pool's threads. A cluster's pool hands the job to another machine."""
-        return run_attempt(job)
+    def perform(self, spec: AttemptSpec, services: Services, engines: Engines) -> AttemptResult:
+        """Called on one of the pool's threads. A cluster's pool hands the attempt to another machine."""
+        return run_attempt(spec, services, engines)
+
+    def when_idle(self, act: Callable[[], object]) -> None:
+        """At once, or from another thread if an attempt that was cut short is still under way."""
+        if busy := [future for future in self._running.values() if future.running()]:
+            threading.Thread(target=lambda: (wait(busy), act()), daemon=True).start()
+        else:
+            act()
 
     def next_ended(self) -> str:
         """Wait for any one attempt. Whatever stopped it is raised here."""

@@ -9,16 +9,16 @@ from pathlib import Path
 from string import Template
 
 from hive.i18n import tr
+from hive.recipes.checkouts import HELPERS, PYTHON, Checkout
 from hive.recipes.ecosystems import ecosystem
 from hive.recipes.recipe import SETUP_ROLE, Part, Recipe
 from hive.recipes.registries import registry_access
 from hive.recipes.services import readable_for, service_variables
-from hive.recipes.sites import HELPERS, PYTHON, Site
 from hive.recipes.tools import Tool
 from hive.settings import schema
 from hive.storage.files import write_atomic
-from hive.workspace.checkouts import Checkout
 from hive.workspace.sandbox import Policy, Sandbox, toolchain_paths
+from hive.workspace.worktrees import WorkTree
 
 _INHERITED = ("LANG", "LC_ALL", "TZ")
 _LIVELY_RUN = 10  # a run that keeps printing may last this many times the longest silence
@@ -27,10 +27,10 @@ _LIVELY_RUN = 10  # a run that keeps printing may last this many times the longe
 sysconfig.get_config_vars()
 
 
-def offline_site(
+def offline_checkout(
     recipe: Recipe,
     tools: Sequence[Sequence[Tool]],
-    checkout: Checkout,
+    worktree: WorkTree,
     scratch: Path,
     installed: Path,
     *,
@@ -40,18 +40,18 @@ def offline_site(
     readable: Iterable[Path],
     downloads: Path | None,
     from_source: bool,
-) -> Site:
+) -> Checkout:
     """There is a list of `tools` for each part. A stack has no `downloads` until it is online."""
     from uv import find_uv_bin
 
     shared = {"LANG": "C.UTF-8"} | {name: os.environ[name] for name in _INHERITED if name in os.environ}
-    shared |= {"HOME": str(scratch), "TMPDIR": str(scratch), "TREE": str(checkout.folder), "CI": "true"}
+    shared |= {"HOME": str(scratch), "TMPDIR": str(scratch), "TREE": str(worktree.folder), "CI": "true"}
     shared |= {"HELPERS": str(HELPERS), "PYTHON": PYTHON, "PROJECT_PYTHON": PYTHON, "UV": find_uv_bin()}
-    writable = [checkout.folder, scratch]
-    readable = [installed, HELPERS, *readable, *checkout.barriers(), *toolchain_paths(PYTHON)]
+    writable = [worktree.folder, scratch]
+    readable = [installed, HELPERS, *readable, *worktree.barriers(), *toolchain_paths(PYTHON)]
     readable += (Path(path).expanduser() for path in limits.readable)
     if downloads:
-        (build_cache := checkout.root / "cache").mkdir(exist_ok=True)
+        (build_cache := worktree.root / "cache").mkdir(exist_ok=True)
         shared |= {
             "DOWNLOADS": str(downloads),
             "BUILD_CACHE": str(build_cache),
@@ -67,14 +67,14 @@ def offline_site(
     for number, (part, brought) in enumerate(zip(recipe.parts, tools, strict=True)):
         own = {
             "INSTALLED": shared.get("ENV", f"{installed}/{number}/env"),
-            "PART": str(checkout.folder / part.folder),
+            "PART": str(worktree.folder / part.folder),
         }
         envs[part.label] = _variables(part, brought, shared | own, from_source) | dict(passed)
         readable += [*toolchain_paths(*part.requires), *readable_for(part.services)]
         readable += (path for tool in brought for path in tool.readable)
     services = {each.name: each for part in reversed(recipe.parts) for each in part.services}
-    return Site(
-        checkout=checkout,
+    return Checkout(
+        worktree=worktree,
         scratch=scratch,
         env=_merged(list(envs.values())),
         policy=Policy(
@@ -96,32 +96,32 @@ def offline_site(
     )
 
 
-def online_site(
-    site: Site, recipe: Recipe, part: Part, downloads: Path | None, seconds: float, *, trusted: bool
-) -> Site:
+def online_checkout(
+    checkout: Checkout, recipe: Recipe, part: Part, downloads: Path | None, seconds: float, *, trusted: bool
+) -> Checkout:
     """The only kind with the network. One that is not `trusted` has no credential and no host's service."""
-    access, site = registry_access(trusted=trusted), site.at(part)
-    downloads = downloads or Path(site.env["DOWNLOADS"])
-    site.installed.parent.mkdir(parents=True, exist_ok=True)
+    access, checkout = registry_access(trusted=trusted), checkout.at(part)
+    downloads = downloads or Path(checkout.env["DOWNLOADS"])
+    checkout.installed.parent.mkdir(parents=True, exist_ok=True)
     files = ecosystem(part.ecosystem).installer_files() if trusted else {}
     for name, text in (files | ({".npmrc": access.npmrc} if "npm" in part.requires else {})).items():
         # An earlier command may have left a link on the way.
-        if (site.scratch / name).parent.resolve().is_relative_to(site.scratch):
-            write_atomic(site.scratch / name, text, point="script", mode=0o600)
+        if (checkout.scratch / name).parent.resolve().is_relative_to(checkout.scratch):
+            write_atomic(checkout.scratch / name, text, point="script", mode=0o600)
     # The setup role reads untrusted text, so what it wrote never has both the user's values and the network.
-    env = site.env if trusted and recipe.source != SETUP_ROLE else site.env_without_values
-    env = env | {"DOWNLOADS": str(downloads)} | ({"ENV": str(site.installed)} if recipe.is_stack else {})
+    env = checkout.env if trusted and recipe.source != SETUP_ROLE else checkout.env_without_values
+    env = env | {"DOWNLOADS": str(downloads)} | ({"ENV": str(checkout.installed)} if recipe.is_stack else {})
     policy = replace(
-        site.policy,
-        writable=(*site.policy.writable, site.installed.parent, downloads),
-        readable=(*site.policy.readable, Path(env["UV"]), *access.readable),
+        checkout.policy,
+        writable=(*checkout.policy.writable, checkout.installed.parent, downloads),
+        readable=(*checkout.policy.readable, Path(env["UV"]), *access.readable),
         network=trusted,
         proxied=not trusted,
         hosts=(),
         seconds=seconds,
     )
     return replace(
-        site,
+        checkout,
         env=env | _expanded(part.install_environment, env) | access.env,
         policy=policy,
         step=tr("installing"),

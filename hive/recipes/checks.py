@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from hive.recipes.environments import Lab
+from hive.recipes.checkouts import Checkout, InstallError
+from hive.recipes.environments import Environments
 from hive.recipes.recipe import Check, Part, Recipe
-from hive.recipes.sites import InstallError, Site
 from hive.storage.records import Changes
 from hive.workspace.trees import Tree
 
@@ -51,32 +51,38 @@ class PlacedCheck:
             return bool(self.files(changed, tree))
         return any(not self.part or self.part.holds(path) for path in changed)
 
-    def run(self, lab: Lab, site: Site, tree: Tree, changed: Collection[str]) -> Verdict:
+    def run(
+        self, environments: Environments, checkout: Checkout, tree: Tree, changed: Collection[str]
+    ) -> Verdict:
         if self.check.files and not self.files(changed, tree):
             return Verdict(True, "", ran=False)
         try:
-            site = lab.with_tools(site.at(self.part) if self.part else site, self.check.tools, tree)
+            checkout = environments.with_tools(
+                checkout.at(self.part) if self.part else checkout, self.check.tools, tree
+            )
         except InstallError as error:
             return Verdict(False, str(error), ran=False)
         local = [(self.part or Part()).local(path) for path in self.files(changed, tree)]
         arguments = [f"./{path}" if path.startswith(("-", "@")) else path for path in local]
-        done = site.patient(self.name).run(self.check.command, *arguments, **_PLAIN_OUTPUT)
-        output = site.tidy(done.output).strip() + ("\nerror: it did not end" if done.timed_out else "")
+        done = checkout.patient(self.name).run(self.check.command, *arguments, **_PLAIN_OUTPUT)
+        output = checkout.tidy(done.output).strip() + ("\nerror: it did not end" if done.timed_out else "")
         return Verdict(done.ok, output, ran=done.code not in _NOT_FOUND)
 
 
 class Installation(PlacedCheck):
     """Installing the project as its user would, and trying the changed files there."""
 
-    def run(self, lab: Lab, site: Site, tree: Tree, changed: Collection[str]) -> Verdict:
+    def run(
+        self, environments: Environments, checkout: Checkout, tree: Tree, changed: Collection[str]
+    ) -> Verdict:
         assert self.part
         try:
-            lab.online(site, self.part).install(self.part.package)
+            environments.online(checkout, self.part).install(self.part.package)
         except InstallError as error:
             return Verdict(False, str(error), is_complete=False)
         sources = [self.part.local(path) for path in changed if path in tree and self.part.is_source(path)]
-        done = site.at(self.part).patient().run(self.part.smoke, *sources)
-        return Verdict(done.ok, site.tidy(done.output).strip())
+        done = checkout.at(self.part).patient().run(self.part.smoke, *sources)
+        return Verdict(done.ok, checkout.tidy(done.output).strip())
 
 
 def installations_of(recipe: Recipe) -> list[PlacedCheck]:
@@ -117,26 +123,30 @@ def new_findings(after: str, before: str, paths: Collection[str]) -> list[str]:
     return new
 
 
-def formatted(lab: Lab, tree: Tree, base: Tree, changed: Collection[str]) -> Changes:
+def formatted(environments: Environments, tree: Tree, base: Tree, changed: Collection[str]) -> Changes:
     """What the formatters make of those changed files that are new, or that they would not have touched before."""
-    due = [each for each in formatters_of(lab.recipe) if each.files(changed, tree)]
+    due = [each for each in formatters_of(environments.recipe) if each.files(changed, tree)]
     if not due:
         return {}
-    with lab.site(tree) as site:
-        lab.lay_out(site, tree.overlay({path: base.entries[path] for path in changed if path in base}))
+    with environments.set_up(tree) as checkout:
+        environments.lay_out(
+            checkout, tree.overlay({path: base.entries[path] for path in changed if path in base})
+        )
         untidy = {}
         for number, formatter in enumerate(due):
             old = formatter.files(changed, base)
-            before = _contents(site, old)
-            formatter.run(lab, site, base, old)
+            before = _contents(checkout, old)
+            formatter.run(environments, checkout, base, old)
             untidy[number] = {
-                path for path, content in _contents(site, old).items() if content != before.get(path)
+                path for path, content in _contents(checkout, old).items() if content != before.get(path)
             }
-        lab.lay_out(site, tree)
-        before = _contents(site, [path for path in changed if tree.entries.get(path, "").startswith("100")])
+        environments.lay_out(checkout, tree)
+        before = _contents(
+            checkout, [path for path in changed if tree.entries.get(path, "").startswith("100")]
+        )
         for number, formatter in enumerate(due):
-            formatter.run(lab, site, tree, before.keys() - untidy[number])
-        after = _contents(site, list(before))
+            formatter.run(environments, checkout, tree, before.keys() - untidy[number])
+        after = _contents(checkout, list(before))
     return {
         path: tree.store.store(content, tree.entries[path].split()[0])
         for path, content in after.items()
@@ -144,8 +154,12 @@ def formatted(lab: Lab, tree: Tree, base: Tree, changed: Collection[str]) -> Cha
     }
 
 
-def _contents(site: Site, paths: Sequence[str]) -> dict[str, bytes]:
-    return {path: (site.folder / path).read_bytes() for path in paths if site.holds(site.folder / path)}
+def _contents(checkout: Checkout, paths: Sequence[str]) -> dict[str, bytes]:
+    return {
+        path: (checkout.folder / path).read_bytes()
+        for path in paths
+        if checkout.holds(checkout.folder / path)
+    }
 
 
 def _gist(line: str) -> str:

@@ -17,7 +17,7 @@ _FILLS = re.compile(r"pre-?start|^alembic upgrade|(migrat\w+|seed)\.(sh|py)$|^fl
 
 
 @dataclass(frozen=True)
-class Job:
+class CiJob:
     source: str
     commands: list[list[str]]
 
@@ -61,7 +61,7 @@ def groundwork(folder: Folder) -> tuple[list[str], list[str], str]:
     return [], [], ""
 
 
-def jobs(folder: Folder) -> Iterator[Job]:
+def jobs(folder: Folder) -> Iterator[CiJob]:
     """Those that work in this folder."""
     root = Folder(folder.tree)
     # The workflow that is named for tests says most about them.
@@ -78,9 +78,9 @@ def jobs(folder: Folder) -> Iterator[Job]:
                 for step in steps
                 if posixpath.normpath(str(step.get("working-directory", usual))) == (folder.path or ".")
             )
-            yield Job(path, commands("\n".join(str(step.get("run", "")) for step in here)))
+            yield CiJob(path, commands("\n".join(str(step.get("run", "")) for step in here)))
     for path in folder.glob("/Makefile", "/justfile", "/scripts/test*", "/scripts/lint*", "/scripts/check*"):
-        yield Job(path, commands(re.sub(r"(?m)^\t[@-]*", "", folder.text(path))))
+        yield CiJob(path, commands(re.sub(r"(?m)^\t[@-]*", "", folder.text(path))))
 
 
 def commands(script: str) -> list[list[str]]:

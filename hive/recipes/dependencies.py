@@ -2,23 +2,23 @@
 
 from collections.abc import Sequence
 
+from hive.recipes.checkouts import InstallError
 from hive.recipes.ecosystems import ecosystem
-from hive.recipes.environments import Lab
+from hive.recipes.environments import Environments
 from hive.recipes.folders import Folder
 from hive.recipes.recipe import Part
-from hive.recipes.sites import InstallError
 from hive.workspace.trees import FILE, Tree
 
 
 def with_packages(
-    lab: Lab, tree: Tree, files: Sequence[str], runtime: Sequence[str], dev: Sequence[str]
+    environments: Environments, tree: Tree, files: Sequence[str], runtime: Sequence[str], dev: Sequence[str]
 ) -> Tree:
     """The tree with these packages declared for the part that the `files` are in. Raises InstallError."""
-    part = lab.recipe.part_for(files)
+    part = environments.recipe.part_for(files)
     language = ecosystem(part.ecosystem)
     for entries, command, is_dev in ((runtime, part.add, False), (dev, part.add_dev or part.add, True)):
         if entries and command:
-            tree = _after(lab, tree, part, command, entries, member=_member(tree, part, files))
+            tree = _after(environments, tree, part, command, entries, member=_member(tree, part, files))
         elif entries:
             member = _member(tree, part, files) if language.declares_in_members else "."
             folder = Folder(tree, part.folder if member == "." else part.rooted(member))
@@ -30,20 +30,20 @@ def with_packages(
     return tree
 
 
-def with_locks(lab: Lab, tree: Tree, origin: Tree, *, create: bool = False) -> Tree:
+def with_locks(environments: Environments, tree: Tree, origin: Tree, *, create: bool = False) -> Tree:
     """A project that keeps no lock file gets none, unless it is to `create` them. Raises InstallError."""
     changed = tree.changes_since(origin)
-    for part in lab.recipe.parts:
+    for part in environments.recipe.parts:
         # A lock file that is a manifest too, as go.sum is, cannot be done without.
         is_needed = create or set(part.lock_files) & set(part.manifests)
         is_locked = is_needed or any(map(part.is_lock_file, tree.entries))
         if part.lock and is_locked and any(map(part.is_manifest, changed)):
-            tree = _after(lab, tree, part, part.lock, (), create=create)
+            tree = _after(environments, tree, part, part.lock, (), create=create)
     return tree
 
 
 def _after(
-    lab: Lab,
+    environments: Environments,
     tree: Tree,
     part: Part,
     command: str,
@@ -53,15 +53,19 @@ def _after(
     create: bool = False,
 ) -> Tree:
     """The tree with what this command did to the manifests, and nothing else that it did."""
-    with lab.bare_site(tree) as site:
-        lab.online(site, part).install(command, *arguments, MEMBER=member)
+    with environments.check_out(tree) as checkout:
+        environments.online(checkout, part).install(command, *arguments, MEMBER=member)
         # A file that is named outright may be new, as go.sum is with the first dependency.
         named = [
             *(each for each in part.manifests if each.startswith("/")),
             *(part.lock_files if create else ()),
         ]
         paths = {*part.manifests_in(tree.entries), *(part.rooted(each.lstrip("/")) for each in named)}
-        kept = {path: (site.folder / path).read_bytes() for path in paths if site.holds(site.folder / path)}
+        kept = {
+            path: (checkout.folder / path).read_bytes()
+            for path in paths
+            if checkout.holds(checkout.folder / path)
+        }
     changed = {
         path: data for path, data in kept.items() if data.decode("utf-8-sig", "replace") != tree.text(path)
     }

@@ -1,4 +1,4 @@
-"""Making a site: checking a tree out, and installing what its recipe needs."""
+"""Making a checkout: checking a tree out, and installing what its recipe needs."""
 
 import errno
 import os
@@ -7,26 +7,26 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 
 from hive.errors import Stopped
 from hive.i18n import tr
 from hive.recipes import cache
-from hive.recipes.access import offline_site, online_site
+from hive.recipes.access import offline_checkout, online_checkout
+from hive.recipes.checkouts import PYTHON, Checkout, InstallError
 from hive.recipes.recipe import Part, Recipe
 from hive.recipes.registries import registry_access
 from hive.recipes.services import readable_for, service_obstacle
-from hive.recipes.sites import PYTHON, InstallError, Site
 from hive.recipes.stack_installs import StackInstall
 from hive.recipes.tools import Tool, bring
 from hive.settings.schema import Settings
-from hive.storage.files import remove_tree
+from hive.storage.files import empty_folder, remove_tree
 from hive.storage.records import RepositoryInfo
-from hive.workspace.checkouts import Checkout
 from hive.workspace.sandbox import Sandbox, toolchain_paths
-from hive.workspace.scratch import empty, scratch_for
+from hive.workspace.scratch import scratch_for
 from hive.workspace.trees import Tree
+from hive.workspace.worktrees import WorkTree
 
 _LEAST_FREE_BYTES = 1_000_000
 
@@ -38,19 +38,26 @@ class SetupError(InstallError):
 
 
 @dataclass(frozen=True)
-class Lab:
-    """Makes sites for one recipe."""
+class Project:
+    """What is set up, as plain data."""
 
     recipe: Recipe
-    sandbox: Sandbox
-    settings: Settings
-    folder: Path
+    _: KW_ONLY
     existing: bool = False
-    project: str = ""  # names the downloads and checkouts that only this project's code may touch
+    name: str = ""  # of the downloads and checkouts that only this project's code may touch
     repository: RepositoryInfo = field(default_factory=RepositoryInfo)
     passed: Mapping[str, str] = field(default_factory=dict)  # the user's --env
     programs: tuple[str, ...] = ()  # on the user's PATH, for a --check
     focus: str = ""  # the folder given with --in
+
+
+@dataclass(frozen=True)
+class Environments(Project):
+    """Sets a project up on this machine."""
+
+    sandbox: Sandbox
+    settings: Settings
+    folder: Path
 
     def require_toolchain(self) -> None:
         for part in self.recipe.parts:
@@ -68,45 +75,47 @@ class Lab:
                     raise Stopped(obstacle)
 
     @contextmanager
-    def site(self, tree: Tree, *, fresh: bool = False, package: bool = False) -> Iterator[Site]:
+    def set_up(self, tree: Tree, *, fresh: bool = False, package: bool = False) -> Iterator[Checkout]:
         """The tree, ready to run. A `fresh` one shares no installed package with any other."""
-        with self._site(tree, "" if fresh else "work", package=package) as site:
-            yield site
+        with self._set_up(tree, "" if fresh else "work", package=package) as checkout:
+            yield checkout
 
     @contextmanager
-    def starting_site(self, origin: Tree, *, clean: bool = False) -> Iterator[Site]:
+    def set_up_origin(self, origin: Tree, *, clean: bool = False) -> Iterator[Checkout]:
         """Where no model's code has ever run, so that it cannot have made an old test fail."""
-        with self._site(origin, "start", clean=clean) as site:
-            yield site
+        with self._set_up(origin, "start", clean=clean) as checkout:
+            yield checkout
 
     @contextmanager
-    def bare_site(self, tree: Tree) -> Iterator[Site]:
+    def check_out(self, tree: Tree) -> Iterator[Checkout]:
         """The files and the tools, with nothing installed."""
         with self._temporary() as root, scratch_for(root) as scratch:
-            site = self._describe(tree, root, scratch, root / "installed")
-            self.lay_out(site, tree)
-            yield site
+            checkout = self._describe(tree, root, scratch, root / "installed")
+            self.lay_out(checkout, tree)
+            yield checkout
 
-    def lay_out(self, site: Site, tree: Tree) -> bool:
-        """Put the site back to exactly this tree, with an empty home. False if its set-up is damaged."""
-        is_intact = site.checkout.lay_out(tree)
-        empty(site.scratch)
-        (site.scratch / "bin").mkdir()
+    def lay_out(self, checkout: Checkout, tree: Tree) -> bool:
+        """Put the checkout back to exactly this tree, with an empty home. False if its set-up is damaged."""
+        is_intact = checkout.worktree.lay_out(tree)
+        empty_folder(checkout.scratch)
+        (checkout.scratch / "bin").mkdir()
         if self.recipe.is_stack:
-            self._stack(tree).connect(site)
+            self._stack(tree).connect(checkout)
         else:
-            site.checkout.make_repository(tree)
-            (site.scratch / "bin/uv").symlink_to(site.env["UV"])
+            checkout.worktree.make_repository(tree)
+            (checkout.scratch / "bin/uv").symlink_to(checkout.env["UV"])
         return is_intact
 
-    def online(self, site: Site, part: Part, downloads: Path | None = None, *, trusted: bool = True) -> Site:
+    def online(
+        self, checkout: Checkout, part: Part, downloads: Path | None = None, *, trusted: bool = True
+    ) -> Checkout:
         seconds = self.settings.sandbox.install_seconds
-        return online_site(site, self.recipe, part, downloads, seconds, trusted=trusted)
+        return online_checkout(checkout, self.recipe, part, downloads, seconds, trusted=trusted)
 
-    def with_tools(self, site: Site, names: Iterable[str], tree: Tree) -> Site:
+    def with_tools(self, checkout: Checkout, names: Iterable[str], tree: Tree) -> Checkout:
         tools = [self._tool(name, tree) for name in names]
         readable = tuple(path for tool in tools for path in tool.readable)
-        return site.with_programs([tool.programs for tool in tools if tool.programs], readable)
+        return checkout.with_programs([tool.programs for tool in tools if tool.programs], readable)
 
     def identity(self, tree: Tree) -> str:
         """Everything that decides what an installation brings."""
@@ -127,22 +136,24 @@ class Lab:
         return cache.digest(steps, registry_access().sources, PYTHON, sys.version)
 
     @contextmanager
-    def _site(self, tree: Tree, pool: str, *, package: bool = False, clean: bool = False) -> Iterator[Site]:
+    def _set_up(
+        self, tree: Tree, pool: str, *, package: bool = False, clean: bool = False
+    ) -> Iterator[Checkout]:
         is_kept = bool(pool) and not self.recipe.is_stack
         identity = self.identity(tree) if pool else ""
         with ExitStack() as held:
-            name = f"{cache.digest(self.project, self.focus)}-{pool}"
+            name = f"{cache.digest(self.name, self.focus)}-{pool}"
             root = held.enter_context(cache.kept_checkout(name, identity) if is_kept else self._temporary())
             scratch = held.enter_context(scratch_for(root))
             if self.recipe.is_stack:
-                site = self._install_stack(tree, root, scratch, identity, package=package)
+                checkout = self._install_stack(tree, root, scratch, identity, package=package)
             else:
-                site = self._describe(tree, root, scratch, root / "installed")
-                if clean or not (is_kept and cache.is_whole(root, identity) and self.lay_out(site, tree)):
-                    site = self._set_up(site, tree)
+                checkout = self._describe(tree, root, scratch, root / "installed")
+                if clean or not (is_kept and cache.is_whole(root, identity) and self.lay_out(checkout, tree)):
+                    checkout = self._install(checkout, tree)
                     if is_kept:
                         cache.mark_whole(root, identity)
-            yield site
+            yield checkout
             if shutil.disk_usage(root).free < _LEAST_FREE_BYTES:
                 # Whatever failed here may have failed for want of space, and must not count.
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -156,36 +167,40 @@ class Lab:
         finally:
             remove_tree(root)
 
-    def _set_up(self, site: Site, tree: Tree) -> Site:
-        root = site.checkout.root
+    def _install(self, checkout: Checkout, tree: Tree) -> Checkout:
+        root = checkout.worktree.root
         for name in ("ready", "products", "index"):
             (root / name).unlink(missing_ok=True)
         for name in ("tree", "installed", "cache"):
             remove_tree(root / name)
         (root / "cache").mkdir()
-        site = replace(site, checkout=Checkout(root, self.repository))
-        self.lay_out(site, tree)
+        checkout = replace(checkout, worktree=WorkTree(root, self.repository))
+        self.lay_out(checkout, tree)
         for part in self.recipe.parts:
             for command in part.setup:
                 try:
-                    self.online(site, part).install(command)
+                    self.online(checkout, part).install(command)
                 except InstallError as error:
                     raise SetupError(part, f"$ {command}\n{error}") from error
         parts = self.recipe.parts
-        site.checkout.keep_products(
+        checkout.worktree.keep_products(
             tree, lambda path: any(part.matches(part.outputs, path) for part in parts)
         )
-        self.lay_out(site, tree)
-        return site
+        self.lay_out(checkout, tree)
+        return checkout
 
-    def _install_stack(self, tree: Tree, root: Path, scratch: Path, identity: str, *, package: bool) -> Site:
+    def _install_stack(
+        self, tree: Tree, root: Path, scratch: Path, identity: str, *, package: bool
+    ) -> Checkout:
         """With an identity, the environment is the one that all builds share."""
         job, stack = self._stack(tree), self.recipe.parts[0]
 
         def run(command: str, into: Path, *, packaging: bool = False, cached: bool = False) -> None:
             if command:
-                site = self._describe(tree, root, scratch, into, from_source=False)
-                job.run(self.online(site, stack, job.downloads(packaging=packaging)), command, cached=cached)
+                checkout = self._describe(tree, root, scratch, into, from_source=False)
+                job.run(
+                    self.online(checkout, stack, job.downloads(packaging=packaging)), command, cached=cached
+                )
 
         def share(into: Path) -> None:
             run(stack.install, into, cached=True)
@@ -195,43 +210,41 @@ class Lab:
         installed = cache.installed_once(identity, share) if identity else root / "installed"
         run("" if identity else stack.install, installed)
         run(stack.package if package else "", installed, packaging=True)
-        site = self._describe(tree, root, scratch, installed, from_source=not package)
-        self.lay_out(site, tree)
-        return site
+        checkout = self._describe(tree, root, scratch, installed, from_source=not package)
+        self.lay_out(checkout, tree)
+        return checkout
 
     def _tool(self, name: str, tree: Tree) -> Tool:
         def install(into: Path, command: str, arguments: list[str], requires: tuple[str, ...]) -> None:
             part = Part(requires=requires)
-            lab = Lab(Recipe((part,)), self.sandbox, self.settings, self.folder)
-            with lab._temporary() as root, scratch_for(root) as scratch:
-                site = lab._describe(tree, root, scratch, into)
-                site.folder.mkdir()
-                lab.online(site, part, scratch).install(command, *arguments, TOOL=str(into))
+            environments = Environments(Recipe((part,)), self.sandbox, self.settings, self.folder)
+            with environments._temporary() as root, scratch_for(root) as scratch:
+                checkout = environments._describe(tree, root, scratch, into)
+                checkout.folder.mkdir()
+                environments.online(checkout, part, scratch).install(command, *arguments, TOOL=str(into))
 
         return bring(name, install)
 
     def _describe(
         self, tree: Tree, root: Path, scratch: Path, installed: Path, *, from_source: bool = True
-    ) -> Site:
+    ) -> Checkout:
         tools = []
         for part in self.recipe.parts:
             try:
                 tools.append([self._tool(name, tree) for name in part.tools])
             except InstallError as error:
                 raise SetupError(part, str(error)) from error
-        return offline_site(
+        return offline_checkout(
             self.recipe,
             tools,
-            Checkout(root, self.repository),
+            WorkTree(root, self.repository),
             scratch,
             installed,
             sandbox=self.sandbox,
             limits=self.settings.sandbox,
             passed=self.passed,
             readable=[*tree.store.object_folders(), *toolchain_paths(*self.programs)],
-            downloads=None
-            if self.recipe.is_stack
-            else cache.downloads(f"project-{cache.digest(self.project)}"),
+            downloads=None if self.recipe.is_stack else cache.downloads(f"project-{cache.digest(self.name)}"),
             from_source=from_source,
         )
 

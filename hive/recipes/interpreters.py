@@ -10,7 +10,7 @@ from pathlib import Path
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
-from hive.recipes.sites import PYTHON
+from hive.recipes.checkouts import PYTHON
 
 
 @cache

@@ -8,12 +8,12 @@ from msgspec import Struct
 
 from hive.i18n import english
 from hive.recipes.cases import TestRun
+from hive.recipes.checkouts import Checkout
 from hive.recipes.ecosystems import ecosystem
-from hive.recipes.environments import Lab, SetupError
+from hive.recipes.environments import Environments, SetupError
 from hive.recipes.folders import Folder
 from hive.recipes.recipe import Part, Recipe, is_shown_only
 from hive.recipes.runner import PartRunner, new_canary
-from hive.recipes.sites import Site
 from hive.text import clip
 from hive.workspace.trees import Tree
 
@@ -43,35 +43,37 @@ class Proof(Struct):
         return "\n\n".join(f"{part.label}: {part.problem}" for part in self.parts if part.problem)
 
 
-def prove(lab: Lab, tree: Tree, earlier: Proof | None = None) -> Proof:
+def prove(environments: Environments, tree: Tree, earlier: Proof | None = None) -> Proof:
     """With an `earlier` proof of this recipe, only the list of the tests is made anew."""
     if earlier and earlier.tree == tree.sha:
         return earlier
-    lab.require_toolchain()
+    environments.require_toolchain()
     started, proofs = time.monotonic(), []
     try:
-        with lab.starting_site(tree, clean=not earlier) as site:
+        with environments.set_up_origin(tree, clean=not earlier) as checkout:
             seconds = earlier.setup_seconds if earlier else round(time.monotonic() - started, 1)
-            for number, part in enumerate(lab.recipe.parts):
-                proofs.append(proof := _list(unhurried(lab, site), lab.recipe, part, tree))
+            for number, part in enumerate(environments.recipe.parts):
+                proofs.append(
+                    proof := _list(unhurried(environments, checkout), environments.recipe, part, tree)
+                )
                 if earlier:
                     proof.shows_red |= earlier.parts[number].shows_red
                 elif part.test_some and part.canary and not (proof.problem or part.is_weak):
-                    proof.problem = _plant(lab, site, part, tree, proof)
+                    proof.problem = _plant(environments, checkout, part, tree, proof)
                     proof.shows_red = not proof.problem
-                lab.lay_out(site, tree)
+                environments.lay_out(checkout, tree)
     except SetupError as error:
         problem = english("Its set-up fails.") + f"\n{error}"
-        parts = lab.recipe.parts
+        parts = environments.recipe.parts
         return Proof(
             tree.sha, [PartProof(part.label, False, problem if part == error.part else "") for part in parts]
         )
     return Proof(tree.sha, proofs, seconds)
 
 
-def unhurried(lab: Lab, site: Site) -> Site:
+def unhurried(environments: Environments, checkout: Checkout) -> Checkout:
     """For code that no attempt has touched, and for a whole suite: neither has a time that is known yet."""
-    return replace(site, patience=3 * site.patience, limit=lab.settings.sandbox.max_seconds)
+    return replace(checkout, patience=3 * checkout.patience, limit=environments.settings.sandbox.max_seconds)
 
 
 def why_unloadable(run: TestRun) -> str:
@@ -85,11 +87,11 @@ def why_unloadable(run: TestRun) -> str:
     return ""
 
 
-def _list(site: Site, recipe: Recipe, part: Part, tree: Tree) -> PartProof:
+def _list(checkout: Checkout, recipe: Recipe, part: Part, tree: Tree) -> PartProof:
     proof, held = PartProof(part.label), recipe.test_files(part, tree.entries)
     if not (held or part.is_weak or part.matching(part.inline_tests, tree.entries)):
         return proof
-    runner = PartRunner(site, recipe, part, tree)
+    runner = PartRunner(checkout, recipe, part, tree)
     if part.list_tests and not part.is_weak:
         run = runner.list()
         for case in run.cases:
@@ -122,7 +124,7 @@ def _with_tests(part: Part, tree: Tree, paths: list[str]) -> list[str]:
     return [path for path, text in tree.texts(paths) if re.search(part.test_pattern, text, re.MULTILINE)]
 
 
-def _plant(lab: Lab, site: Site, part: Part, tree: Tree, proof: PartProof) -> str:
+def _plant(environments: Environments, checkout: Checkout, part: Part, tree: Tree, proof: PartProof) -> str:
     """Why a test that must fail did not show as that, or ""."""
     language, name = ecosystem(part.ecosystem), new_canary()
     listed = sorted(filter(part.is_test, proof.listed), key=lambda path: -len(proof.listed[path]))
@@ -130,8 +132,8 @@ def _plant(lab: Lab, site: Site, part: Part, tree: Tree, proof: PartProof) -> st
     path, blank = language.blank_test(Folder(tree, part.folder), beside, name)
     path = part.rooted(path)
     planted = tree.with_files({path: language.with_canary(blank, part.canary.replace("{name}", name))})
-    lab.lay_out(site, planted)
-    run = PartRunner(unhurried(lab, site), lab.recipe, part, planted).run([path])
+    environments.lay_out(checkout, planted)
+    run = PartRunner(unhurried(environments, checkout), environments.recipe, part, planted).run([path])
     own = [case for case in run.cases if case.group and name in case.name]
     # One that fails for any other reason shows a runner on which every test would.
     if any(case.failed and name in case.message for case in own):

@@ -9,19 +9,19 @@ from pathlib import Path
 from hive.errors import Stopped
 from hive.i18n import english, tr
 from hive.recipes.cases import EXIT_STATUS, Case, TestRun
+from hive.recipes.checkouts import Checkout
 from hive.recipes.ecosystems import ecosystem
 from hive.recipes.ecosystems.base import Ecosystem, RawRun
 from hive.recipes.folders import Folder
 from hive.recipes.recipe import Part, Recipe
 from hive.recipes.services import SERVICE_FAILED
-from hive.recipes.sites import Site
 from hive.text import clip
 from hive.workspace.processes import Finished
 from hive.workspace.trees import Tree
 
 
 def run_tests(
-    site: Site,
+    checkout: Checkout,
     recipe: Recipe,
     tree: Tree,
     canary_file: str = "",
@@ -41,7 +41,7 @@ def run_tests(
         if part.test and not run.problem and (is_due or part.is_weak):
             is_whole = only is None or (not part.test_some and len(chosen) != 1)
             planted = canary_file if canary_file in tree and recipe.part_of(canary_file) == part else ""
-            run += PartRunner(site, recipe, part, tree).run(None if is_whole else chosen, planted, tests)
+            run += PartRunner(checkout, recipe, part, tree).run(None if is_whole else chosen, planted, tests)
     return run
 
 
@@ -50,9 +50,9 @@ def new_canary() -> str:
 
 
 class PartRunner:
-    def __init__(self, site: Site, recipe: Recipe, part: Part, tree: Tree) -> None:
-        self._site, self._part, self._tree = (
-            site.at(part).patient(tr("tests of {part}", part=part.label)),
+    def __init__(self, checkout: Checkout, recipe: Recipe, part: Part, tree: Tree) -> None:
+        self._set_up, self._part, self._tree = (
+            checkout.at(part).patient(tr("tests of {part}", part=part.label)),
             part,
             tree,
         )
@@ -65,21 +65,21 @@ class PartRunner:
         return self._build() or self._call(self._part.list_tests, [], None, listing=True)
 
     def run(self, files: Sequence[str] | None, canary_file: str = "", tests: Collection[str] = ()) -> TestRun:
-        site, part, canary = self._site, self._part, new_canary()
-        watched = {path: _stamp(site.folder / path) for path in self._held}
+        checkout, part, canary = self._set_up, self._part, new_canary()
+        watched = {path: _stamp(checkout.folder / path) for path in self._held}
         if unbuilt := self._build():
             return unbuilt
         if planted := bool(part.canary and canary_file and not part.is_weak):
-            if not site.holds(site.folder / canary_file):
+            if not checkout.holds(checkout.folder / canary_file):
                 return TestRun(
                     problem=english("Running the code changed the test file {path}.", path=canary_file)
                 )
             text = self._ecosystem.with_canary(
                 self._tree.text(canary_file), part.canary.replace("{name}", canary)
             )
-            (site.folder / canary_file).unlink()
-            (site.folder / canary_file).write_text(text, encoding="utf-8")
-            watched[canary_file] = _stamp(site.folder / canary_file)
+            (checkout.folder / canary_file).unlink()
+            (checkout.folder / canary_file).write_text(text, encoding="utf-8")
+            watched[canary_file] = _stamp(checkout.folder / canary_file)
         run = TestRun()
         if files is None or not part.test_some:
             run = self._call(part.test, [], files)
@@ -89,7 +89,7 @@ class PartRunner:
         run = replace(run, output="\n".join(line for line in run.output.splitlines() if canary not in line))
         if run.timed_out:
             return run
-        if altered := [path for path, stamp in watched.items() if _stamp(site.folder / path) != stamp]:
+        if altered := [path for path, stamp in watched.items() if _stamp(checkout.folder / path) != stamp]:
             problem = english("Running the code changed the test file {path}.", path=altered[0])
             return TestRun(problem=problem, output=run.output)
         if planted and not run.problem and (problem := self._tampering(run, canary, canary_file, files)):
@@ -115,9 +115,9 @@ class PartRunner:
         return ""
 
     def _build(self) -> TestRun | None:
-        if not self._part.build or (built := self._site.run(self._part.build)).ok:
+        if not self._part.build or (built := self._set_up.run(self._part.build)).ok:
             return None
-        output = clip(self._site.tidy(built.output), 6000)
+        output = clip(self._set_up.tidy(built.output), 6000)
         return TestRun(problem=english("The project does not build."), output=output)
 
     def _call(
@@ -129,16 +129,16 @@ class PartRunner:
         *,
         listing: bool = False,
     ) -> TestRun:
-        site, part = self._site, self._part
-        report = site.scratch / f"{secrets.token_hex(6)}.xml"
+        checkout, part = self._set_up, self._part
+        report = checkout.scratch / f"{secrets.token_hex(6)}.xml"
         chosen = [part.local(path) for path in (self._held if files is None else files)]
         report.with_suffix(".list").write_bytes(b"".join(os.fsencode(f"./{path}\0") for path in chosen))
         report.with_suffix(".names").write_text(
             "\n".join(part.local(test) for test in tests), "utf-8", "replace"
         )
-        for stale in filter(site.holds, self._reports(report)):
+        for stale in filter(checkout.holds, self._reports(report)):
             stale.unlink()
-        done = site.serve(
+        done = checkout.serve(
             f"({part.prepare}) || exit\n{command}" if part.prepare else command,
             *arguments,
             REPORT=str(report),
@@ -146,7 +146,7 @@ class PartRunner:
             TEST_LIST=str(report.with_suffix(".list")),
             TEST_NAMES=str(report.with_suffix(".names")),
         )
-        output = site.tidy(done.output)
+        output = checkout.tidy(done.output)
         run = TestRun(output=clip(output, 6000), longest_silence=done.longest_silence)
         if done.timed_out:
             return replace(run, problem=_why_ended(done), timed_out=True)
@@ -157,7 +157,7 @@ class PartRunner:
                 run, cases=[Case(part.folder or ".", EXIT_STATUS, done.ok, message=clip(output, 3000))]
             )
         try:
-            reports = list(filter(site.holds, self._reports(report)))
+            reports = list(filter(checkout.holds, self._reports(report)))
             cases = self._reader.read_report(RawRun(self._folder, part, reports, output, done.ok, listing))
         except (OSError, ValueError):
             return replace(run, problem=english("The test run ended without a readable report."))
@@ -165,20 +165,20 @@ class PartRunner:
 
     def _reports(self, usual: Path) -> Sequence[Path]:
         pattern = self._part.report
-        return sorted((self._site.folder / self._part.folder).glob(pattern)) if pattern else [usual]
+        return sorted((self._set_up.folder / self._part.folder).glob(pattern)) if pattern else [usual]
 
     def _rooted(self, case: Case, output: str) -> Case:
         """With names that no other part's test has, and that are the same in every checkout."""
-        site, part = self._site, self._part
+        checkout, part = self._set_up, self._part
         prefix = f"{part.folder}/" if part.folder else ""
-        group, name = site.tidy(case.group), site.tidy(case.name)
+        group, name = checkout.tidy(case.group), checkout.tidy(case.name)
         message = output if case.message == "failure" else case.message  # a bare mark explains nothing
         return Case(
             group and prefix + group,
             name if group else prefix + name,
             case.passed,
             case.skipped,
-            clip(site.tidy(message), 1500),
+            clip(checkout.tidy(message), 1500),
             case.file and part.rooted(case.file),
         )
 

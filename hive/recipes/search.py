@@ -11,17 +11,18 @@ import msgspec
 from msgspec import Struct, structs
 
 from hive.errors import Stopped, UsageError
-from hive.i18n import english, retell, tr
+from hive.i18n import english, tr, translated
 from hive.recipes.cache import digest
 from hive.recipes.detection import Detected, detect, unclaimed_note, unclaimed_tests
 from hive.recipes.ecosystems import ecosystem
-from hive.recipes.environments import Lab
+from hive.recipes.environments import Environments
 from hive.recipes.proof import Proof, prove
 from hive.recipes.recipe import DETECTION, Part, Recipe
 from hive.recipes.saved import IN_REPOSITORY, load_saved
 from hive.recipes.stacks import Stack
 from hive.settings.paths import cache_dir
-from hive.storage.files import write_atomic
+from hive.storage.encoding import decode
+from hive.storage.files import write_json
 from hive.text import clip, one_line
 from hive.workspace.trees import Tree, folders_of
 
@@ -81,13 +82,13 @@ class BrokenTests(Stopped):
     """The project has tests, and no recipe was found that runs them."""
 
     def __init__(self, problem: str) -> None:
-        first, _, rest = problem.partition("\n")
+        first, _, rest = translated(problem).partition("\n")
         super().__init__(
             tr(
                 "The project's own tests cannot be run, so no work was begun.\n{problem}\n\n"
                 "Pass what it needs with --env NAME=VALUE, or run `hive recipe --save` and edit {file}. "
                 "To go on with nothing guarding the old behaviour, add --allow-broken-tests.",
-                problem=f"{retell(first)}\n{clip(rest, 2500)}".strip(),
+                problem=f"{first}\n{clip(rest, 2500)}".strip(),
                 file=IN_REPOSITORY,
             )
         )
@@ -99,7 +100,7 @@ Repair = Callable[[Proved, Callable[[Recipe], Proved]], Proved | None]
 
 @dataclass(frozen=True)
 class Search:
-    lab: Lab  # for the stack that the build chose
+    environments: Environments  # for the stack that the build chose
     tree: Tree
     stack: Stack
     repository: Path | None = None  # where a saved recipe may be
@@ -110,12 +111,12 @@ class Search:
         """Whether the stack is the recipe: a new project's, the user's own, or one for a bare repository."""
         if not self.stack.test or self._saved:
             return False
-        if not self.lab.existing:
+        if not self.environments.existing:
             return True
         detected = self._detected
         if self.stack.custom:
             return self.is_named or self.stack.fits(self.tree) or not detected.has_manifest
-        unclaimed = unclaimed_tests(self.tree, self.stack.recipe, self.lab.focus)
+        unclaimed = unclaimed_tests(self.tree, self.stack.recipe, self.environments.focus)
         return not (detected.candidates or unclaimed)
 
     def find(self, repair: Repair | None = None, *, anew: bool = False) -> Proved:
@@ -183,8 +184,8 @@ class Search:
                 return
 
     def _try(self, recipe: Recipe, earlier: Proof | None = None) -> Proved:
-        proof = prove(replace(self.lab, recipe=recipe), self.tree, earlier)
-        unclaimed = unclaimed_tests(self.tree, recipe, self.lab.focus)
+        proof = prove(replace(self.environments, recipe=recipe), self.tree, earlier)
+        unclaimed = unclaimed_tests(self.tree, recipe, self.environments.focus)
         if unclaimed and not (proof.problem or any(part.tests for part in proof.parts)):
             proof.parts[0].problem = unclaimed_note(unclaimed)
         return Proved(recipe, proof, unclaimed_note(unclaimed) if unclaimed else "")
@@ -194,7 +195,7 @@ class Search:
         parts = []
         for part in recipe.parts:
             added = (
-                self.lab.settings.stacks.get(self.stack.name, {})
+                self.environments.settings.stacks.get(self.stack.name, {})
                 if part.ecosystem == self.stack.ecosystem
                 else {}
             )
@@ -212,7 +213,7 @@ class Search:
                 "The submodule {path} is not checked out. Run `git submodule update --init --recursive`.",
                 path=path,
             )
-            for path, tree in self.lab.repository.submodules.items()
+            for path, tree in self.environments.repository.submodules.items()
             if not tree
         ]
         return structs.replace(recipe, unguarded=tuple(dict.fromkeys((*recipe.unguarded, *notes))))
@@ -220,7 +221,7 @@ class Search:
     @cached_property
     def _saved(self) -> Recipe | None:
         """With `--in` a folder that has none of its own, the root's parts in that folder or around it."""
-        focus = self.lab.focus
+        focus = self.environments.focus
         if not (
             self.repository and (saved := load_saved(self.repository, focus) or load_saved(self.repository))
         ):
@@ -246,25 +247,25 @@ class Search:
 
     @cached_property
     def _detected(self) -> Detected:
-        return detect(self.tree, self.lab.focus, self.stack.ecosystem if self.is_named else "")
+        return detect(self.tree, self.environments.focus, self.stack.ecosystem if self.is_named else "")
 
     def _cache_entry(self, saved: Recipe | None, detected: Detected) -> Path:
         """Named by all that the recipe was made from."""
         first = self._completed(
             detected.recipe([each[0] for each in detected.candidates] or [_bare(self.stack)])
         )
-        lab, limits = replace(self.lab, recipe=first), self.lab.settings.sandbox
+        environments, limits = replace(self.environments, recipe=first), self.environments.settings.sandbox
         present = [shutil.which(program) for part in (saved or first).parts for program in part.requires]
         place = (
-            lab.project,
-            lab.focus,
-            lab.sandbox.name,
+            environments.name,
+            environments.focus,
+            environments.sandbox.name,
             limits.hosts,
             limits.allow_tcp,
             limits.readable,
             present,
         )
-        name = digest(saved, first, detected.candidates, lab.identity(self.tree), place)
+        name = digest(saved, first, detected.candidates, environments.identity(self.tree), place)
         return cache_dir() / "environments" / f"recipe-{name}" / "proved.json"
 
 
@@ -279,12 +280,12 @@ def _score(found: Proved) -> tuple[int, ...]:
 
 def _read(entry: Path) -> Proved | None:
     with suppress(OSError, msgspec.DecodeError):
-        found = msgspec.json.decode(entry.read_bytes(), type=Proved)
+        found = decode(entry.read_bytes(), Proved)
         entry.parent.touch()
         return found
     return None
 
 
 def _write(entry: Path, found: Proved) -> Proved:
-    write_atomic(entry, msgspec.json.encode(found), point="environment")
+    write_json(entry, found, point="environment")
     return found

@@ -7,10 +7,10 @@ from pathlib import Path
 from string import Template
 
 from hive.recipes import cache
+from hive.recipes.checkouts import Checkout, InstallError
 from hive.recipes.manifests import builds_plainly, stack_requirements
 from hive.recipes.recipe import Part
 from hive.recipes.shims import shims
-from hive.recipes.sites import InstallError, Site
 from hive.storage.files import write_atomic
 from hive.workspace.trees import Tree
 
@@ -37,22 +37,24 @@ class StackInstall:
             )
         return cache.downloads("shared")
 
-    def run(self, online: Site, command: str, *, cached: bool) -> None:
-        online.checkout.lay_out(self.tree)
+    def run(self, online: Checkout, command: str, *, cached: bool) -> None:
+        online.worktree.lay_out(self.tree)
         write_atomic(listing := online.scratch / "requirements.txt", self._requirements(), point="script")
         online.install(command, REQUIREMENTS=str(listing), EXISTING="1" * self.existing, CACHED="1" * cached)
 
-    def connect(self, site: Site) -> None:
+    def connect(self, checkout: Checkout) -> None:
         """Let a checkout find the environment, and give it the commands that installing it would."""
         for name, target in self.stack.links.items():
-            if not os.path.lexists(link := site.folder / name):
+            if not os.path.lexists(link := checkout.folder / name):
                 # A folder of links, since tools keep their caches beside the packages.
                 link.mkdir(parents=True)
-                for entry in Path(Template(target).safe_substitute(site.env, ENV=site.installed)).glob("*"):
+                for entry in Path(
+                    Template(target).safe_substitute(checkout.env, ENV=checkout.installed)
+                ).glob("*"):
                     (link / entry.name).symlink_to(entry)
-        if site.from_source or not self.stack.package:
-            for name, script in shims(self.stack, self.tree, site.folder):
-                write_atomic(site.scratch / "bin" / name, script, point="script", mode=0o777)
+        if checkout.from_source or not self.stack.package:
+            for name, script in shims(self.stack, self.tree, checkout.folder):
+                write_atomic(checkout.scratch / "bin" / name, script, point="script", mode=0o777)
 
     def _requirements(self) -> str:
         try:

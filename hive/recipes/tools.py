@@ -8,8 +8,8 @@ from pathlib import Path
 
 from hive.i18n import english
 from hive.recipes.cache import digest, installed_once
+from hive.recipes.checkouts import InstallError
 from hive.recipes.interpreters import installed_python
-from hive.recipes.sites import InstallError
 from hive.workspace.sandbox import toolchain_paths
 
 CONDA_PROGRAMS = ("micromamba", "mamba", "conda")

@@ -1,7 +1,7 @@
 """What makes a plan valid, and the order that code imposes on it."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from itertools import count
@@ -11,12 +11,12 @@ from typing import Any
 from hive.recipes.ecosystems import ecosystem
 from hive.recipes.manifests import FORMATS, BadManifest
 from hive.recipes.recipe import Part, Recipe
-from hive.roles.json_replies import InvalidReply
-from hive.roles.team import Team
+from hive.roles.context import RoleContext
+from hive.roles.plan_basis import PlanBasis
+from hive.roles.replies.objects import InvalidReply
 from hive.storage.records import Launch, PlannedTask
 from hive.text import one_line
 from hive.workspace.paths import UnsafePath, clean_relative
-from hive.workspace.trees import Tree
 
 # An id names files, and results/verification-*.json is taken.
 _ID = re.compile(r"(?!(?i:verification)\b)[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
@@ -25,60 +25,47 @@ _SCAFFOLD = re.compile(r"(.*/)?(__init__\.py|\.gitignore|tsconfig\.json)")
 
 
 @dataclass(frozen=True)
-class Ground:
-    """What a plan has to build on, and to achieve."""
-
-    plan: int
-    version: int
-    tree: Tree
-    uncovered: frozenset[int]  # requirements that have no evidence yet
-    needs_tests: bool  # False where other evidence can stand in for a tester's
-    accepted: Sequence[PlannedTask] = ()
-    unfinished: Sequence[PlannedTask] = ()  # of the last plan; one that is planned again keeps its work
-    reserved: Collection[str] = ()
-    owed: frozenset[int] = frozenset()  # requirements that the last plan left half done
-
-
-@dataclass(frozen=True)
 class Plan:
     tasks: list[PlannedTask]  # each after those that it depends on
     launch: Launch | None
 
 
-def checked_plan(reply: dict[str, Any], ground: Ground, team: Team) -> Plan:
-    if len(reply["tasks"]) > (most := team.settings.orchestrator.max_children):
+def checked_plan(reply: dict[str, Any], basis: PlanBasis, context: RoleContext) -> Plan:
+    if len(reply["tasks"]) > (most := context.settings.orchestrator.max_children):
         raise InvalidReply(f"A plan may have at most {most} tasks.")
     written = [fields.get("id") or f"T{number}" for number, fields in enumerate(reply["tasks"], 1)]
     ids = {name: name if _ID.fullmatch(name) else f"task{number}" for number, name in enumerate(written, 1)}
     if len({name.lower() for name in ids.values()}) < len(written):
         raise InvalidReply("Two tasks have the same id.")
     tasks = [
-        _task(fields, ids, name, ground, team) for name, fields in zip(written, reply["tasks"], strict=True)
+        _task(fields, ids, name, basis, context) for name, fields in zip(written, reply["tasks"], strict=True)
     ]
     # Accepted work that is planned again is not done again, unless it is all that a repair consists of.
     repeats = [
-        task for task in tasks if _twin(task, ground.accepted) and not ground.uncovered & {*task.requirements}
+        task for task in tasks if _twin(task, basis.accepted) and not basis.uncovered & {*task.requirements}
     ]
     tasks = [task for task in tasks if task not in repeats] or tasks
-    if problems := [*_graph_problems(tasks, ground), *_coverage_problems(tasks, ground, team)]:
+    if problems := [*_graph_problems(tasks, basis), *_coverage_problems(tasks, basis, context)]:
         raise InvalidReply("\n".join(problems[:10]))
-    launch = _launch(reply.get("run"), team)
-    return Plan(_keyed(_ordered(tasks, team), ground), launch)
+    launch = _launch(reply.get("run"), context)
+    return Plan(_keyed(_ordered(tasks, context), basis), launch)
 
 
-def _task(fields: dict[str, Any], ids: dict[str, str], name: str, ground: Ground, team: Team) -> PlannedTask:
-    role = team.roles.get(fields.get("role", "").lower().replace("reasonix", "") or "coder")
+def _task(
+    fields: dict[str, Any], ids: dict[str, str], name: str, basis: PlanBasis, context: RoleContext
+) -> PlannedTask:
+    role = context.roles.get(fields.get("role", "").lower().replace("reasonix", "") or "coder")
     if not role or not role.assignable:
-        roles = ", ".join(role.name for role in team.roles.values() if role.assignable)
+        roles = ", ".join(role.name for role in context.roles.values() if role.assignable)
         raise InvalidReply(f"Task {name}: the role must be one of {roles}.")
     try:
         paths = [clean_relative(path) for path in fields.get("files", []) if not path.endswith("/")]
         tests = clean_relative(fields["tests"].split("\n")[0]) if fields.get("tests") else ""
-        part = team.recipe.part_for([*paths, tests])
-        runtime, dev = _packages(fields, part, team.recipe)
+        part = context.recipe.part_for([*paths, tests])
+        runtime, dev = _packages(fields, part, context.recipe)
     except (UnsafePath, BadManifest) as error:
         raise InvalidReply(f"Task {name}: {error}") from error
-    recipe = team.recipe
+    recipe = context.recipe
     tests = _where_it_runs((tests or next(filter(recipe.is_test, paths), "")) if role.tests else "", recipe)
     if tests and not recipe.is_test(tests):
         raise InvalidReply(
@@ -88,7 +75,7 @@ def _task(fields: dict[str, Any], ids: dict[str, str], name: str, ground: Ground
         path for path in dict.fromkeys(paths) if not (recipe.is_test(path) or recipe.configures_runner(path))
     ]
     if inside := [
-        each for each in ground.tree.submodules if any(f"{path}/".startswith(f"{each}/") for path in paths)
+        each for each in basis.tree.submodules if any(f"{path}/".startswith(f"{each}/") for path in paths)
     ]:
         raise InvalidReply(
             f"Task {name}: {inside[0]} is a submodule, another repository, and cannot be changed."
@@ -98,8 +85,8 @@ def _task(fields: dict[str, Any], ids: dict[str, str], name: str, ground: Ground
     return PlannedTask(
         key=ids[name],
         id=ids[name],
-        plan=ground.plan,
-        version=ground.version,
+        plan=basis.plan,
+        version=basis.version,
         title=one_line(fields["title"], 200) or ids[name],
         role=role.name,
         files=files,
@@ -109,7 +96,7 @@ def _task(fields: dict[str, Any], ids: dict[str, str], name: str, ground: Ground
         interface=fields.get("interface", ""),
         packages=runtime,
         dev_packages=dev,
-        read=[path for path in fields.get("read", []) if path in ground.tree],
+        read=[path for path in fields.get("read", []) if path in basis.tree],
     )
 
 
@@ -148,8 +135,8 @@ def _twin(task: PlannedTask, others: Sequence[PlannedTask]) -> PlannedTask | Non
     return next(same, None)
 
 
-def _graph_problems(tasks: list[PlannedTask], ground: Ground) -> Iterator[str]:
-    planned, finished = {task.id for task in tasks}, {task.id for task in ground.accepted}
+def _graph_problems(tasks: list[PlannedTask], basis: PlanBasis) -> Iterator[str]:
+    planned, finished = {task.id for task in tasks}, {task.id for task in basis.accepted}
     for task in tasks:
         if dangling := sorted(set(task.depends_on) - planned - finished):
             yield f"Task {task.id} depends on {dangling[0]}, which is not in the plan."
@@ -160,30 +147,29 @@ def _graph_problems(tasks: list[PlannedTask], ground: Ground) -> Iterator[str]:
         TopologicalSorter({task.id: task.depends_on for task in tasks}).prepare()
     except CycleError as error:
         yield f"The dependencies form a cycle: {' -> '.join(error.args[1])}."
-    paths = {
-        path for task in tasks for path in (*task.files, task.tests) if path
-    } | ground.tree.entries.keys()
+    paths = {path for task in tasks for path in (*task.files, task.tests) if path} | basis.tree.entries.keys()
     folders = {str(parent) for path in paths for parent in PurePosixPath(path).parents}
     for path in sorted(paths & folders):
         yield f"{path} is a folder. List the files in it."
 
 
-def _coverage_problems(tasks: list[PlannedTask], ground: Ground, team: Team) -> Iterator[str]:
-    total = len(team.brief.requirements) if team.brief else 0
+def _coverage_problems(tasks: list[PlannedTask], basis: PlanBasis, context: RoleContext) -> Iterator[str]:
+    total = len(context.brief.requirements) if context.brief else 0
     for task in tasks:
         if unknown := [number for number in task.requirements if not 1 <= number <= total]:
             yield f"Task {task.id} names requirement {unknown[0]}, but they run from 1 to {total}."
-    for number in sorted(ground.uncovered | ground.owed):
+    for number in sorted(basis.uncovered | basis.owed):
         covering = [task for task in tasks if number in task.requirements]
         if not covering:
             yield f"No task covers requirement {number}."
-        elif ground.needs_tests and number in ground.uncovered and not any(task.tests for task in covering):
+        elif basis.needs_tests and number in basis.uncovered and not any(task.tests for task in covering):
             yield f"Requirement {number} needs a task that has `tests`, or nothing can show that it is met."
 
 
-def _launch(run: dict[str, str] | None, team: Team) -> Launch | None:
+def _launch(run: dict[str, str] | None, context: RoleContext) -> Launch | None:
     if not (run and run["command"]):
-        if team.brief and team.brief.kind in ("cli", "web") and not (team.small or team.existing):
+        is_program = context.brief and context.brief.kind in ("cli", "web")
+        if is_program and context.policies["planner"].plans_the_launch and not context.existing:
             raise InvalidReply("`run` is missing: give the command that starts the program.")
         return None
     if run.get("url") and not _LOOPBACK_URL.fullmatch(run["url"]):
@@ -191,7 +177,7 @@ def _launch(run: dict[str, str] | None, team: Team) -> Launch | None:
     return Launch(run["command"].removeprefix("$ "), run.get("url", ""))
 
 
-def _ordered(tasks: list[PlannedTask], team: Team) -> list[PlannedTask]:
+def _ordered(tasks: list[PlannedTask], context: RoleContext) -> list[PlannedTask]:
     """Scaffolding first, a task that only verifies last, and two owners of one file one after the other."""
     by_id = {task.id: task for task in tasks}
     needed = {other for task in tasks for other in task.depends_on}
@@ -200,9 +186,9 @@ def _ordered(tasks: list[PlannedTask], team: Team) -> list[PlannedTask]:
         task.id
         for task in roots
         if not task.tests
-        and any(team.recipe.is_manifest(path) or _SCAFFOLD.fullmatch(path) for path in task.files)
+        and any(context.recipe.is_manifest(path) or _SCAFFOLD.fullmatch(path) for path in task.files)
     ]
-    checkers = [t.id for t in tasks if not (team.roles[t.role].tests or t.files or t.id in needed)]
+    checkers = [t.id for t in tasks if not (context.roles[t.role].tests or t.files or t.id in needed)]
     for task in tasks:
         if task.id in checkers:
             task.depends_on = [other for other in by_id if other not in checkers]
@@ -212,10 +198,10 @@ def _ordered(tasks: list[PlannedTask], team: Team) -> list[PlannedTask]:
     last_owner: dict[str, str] = {}
     for task in order:
         # The project's own tool writes a package into its manifest and its lock file, which cannot be merged.
-        declares = (task.packages or task.dev_packages) and not team.recipe.is_stack
+        declares = (task.packages or task.dev_packages) and not context.recipe.is_stack
         for path in (
             *map(str.lower, task.files),
-            *([team.recipe.part_for(task.files).label] if declares else ()),
+            *([context.recipe.part_for(task.files).label] if declares else ()),
         ):
             if (owner := last_owner.get(path, task.id)) != task.id and owner not in task.depends_on:
                 task.depends_on.append(owner)
@@ -223,16 +209,16 @@ def _ordered(tasks: list[PlannedTask], team: Team) -> list[PlannedTask]:
     return order
 
 
-def _keyed(tasks: list[PlannedTask], ground: Ground) -> list[PlannedTask]:
+def _keyed(tasks: list[PlannedTask], basis: PlanBasis) -> list[PlannedTask]:
     """Give each task its key, and a test file that replaces nobody else's."""
     keys: dict[str, str] = {}
-    taken = {PurePosixPath(path).name.lower() for path in (*ground.tree.entries, *ground.reserved)}
-    accepted = {task.key for task in ground.accepted}
+    taken = {PurePosixPath(path).name.lower() for path in (*basis.tree.entries, *basis.reserved)}
+    accepted = {task.key for task in basis.accepted}
     result = []
     for task in tasks:
-        task.key = task.id if ground.plan == 1 else f"{task.id}.{ground.plan}"
+        task.key = task.id if basis.plan == 1 else f"{task.id}.{basis.plan}"
         task.depends_on = [keys[other] for other in task.depends_on]
-        twin = _twin(task, ground.unfinished)
+        twin = _twin(task, basis.unfinished)
         if (
             twin
             and twin.requirements == task.requirements

@@ -2,18 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import msgspec
 
-from hive.i18n import retell
+from hive.i18n import tr
 from hive.settings.load import warn_once
 from hive.settings.paths import layers
 from hive.settings.providers import overlay
 from hive.settings.schema import ModelChoice, Settings
-
-if TYPE_CHECKING:
-    from governance.profile_manager import Problem
 
 
 @dataclass(frozen=True)
@@ -34,16 +30,12 @@ class Role:
         return overlay(*self.choices)
 
 
-def in_words(problem: "Problem") -> str:
-    return str(replace(problem, field=retell(problem.field), message=retell(problem.message)))
-
-
 def load_roles(settings: Settings, warn: Callable[[str], None] = warn_once) -> dict[str, Role]:
     from governance.profile_manager import load_profiles
 
     profiles, problems = load_profiles(layers())
     for problem in problems:
-        warn(in_words(problem))
+        warn(problem.in_words(tr))
     roles = {
         name: Role(
             name=name,

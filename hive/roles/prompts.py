@@ -23,10 +23,10 @@ def borrow_prompts(folder: Path) -> None:
     _borrowed = (folder,)
 
 
-def system_prompt(role: Role, small: bool) -> str:
+def system_prompt(role: Role, *, skills: bool = True) -> str:
     paths = (layer / "agents/constitution.md" for layer in _borrowed or layers())
     constitution = next(path for path in paths if path.is_file()).read_text("utf-8-sig", "replace")
-    parts = [role.soul, constitution, "" if small else role.skills]
+    parts = [role.soul, constitution, role.skills if skills else ""]
     return "\n\n".join(part.strip() for part in parts if part.strip())
 
 

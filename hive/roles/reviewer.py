@@ -7,54 +7,41 @@ from typing import Any
 import msgspec
 
 from hive.roles import schemas
-from hive.roles.json_replies import InvalidReply
-from hive.roles.team import Team
-from hive.storage.records import Failure, Issue, Opinion, PlannedTask, Ruling
+from hive.roles.policy import ReplyFormat
+from hive.roles.replies.objects import InvalidReply
+from hive.roles.runner import RoleCall
+from hive.roles.task_context import TaskContext
+from hive.storage.records import Failure, Issue, Opinion, Ruling
 from hive.text import clip
 
 _BOOKKEEPING = re.compile(r"^diff --git .*\n(?:new file mode 100644\n)?index .*\n(?=--- )", re.MULTILINE)
 
 
 def review(
-    team: Team, key: str, task: PlannedTask, diff: str, passed: Sequence[str], objections: Sequence[Issue]
+    attempt: TaskContext, diff: str, passed: Sequence[str], objections: Sequence[Issue]
 ) -> Opinion | None:
-    role = team.roles["reviewer"]
-    issue = schemas.record({"file": schemas.TEXT, "message": schemas.short(160)})
-    small = schemas.record(
-        {"verdict": schemas.choice("pass", "minor"), "issues": schemas.listing(issue, maxItems=1)}
+    def prompt(room: int, has_tools: bool) -> str:
+        values = {"diff": clip(_BOOKKEEPING.sub("", diff), room), "passed": passed, "objections": objections}
+        return attempt.context.prompt("reviewer", "reviewer/review.md", task=attempt.task, **values)
+
+    policy = attempt.context.policies["reviewer"]
+    call = RoleCall(
+        "reviewer", f"{attempt.key}.reviewer", "review", prompt, attempt.task, reasks=policy.review_reasks
     )
+    form = policy.opinion_format(ReplyFormat(schemas.OPINION, schemas.OPINION))
     try:
-        return team.ask(
-            role,
-            f"{key}.reviewer",
-            lambda room: team.prompt(
-                role,
-                "reviewer/review.md",
-                task=task,
-                diff=clip(_BOOKKEEPING.sub("", diff), room),
-                passed=passed,
-                objections=objections,
-            ),
-            schema=schemas.OPINION,
-            guide=schemas.as_guide(small if team.small else schemas.OPINION),
-            convert=lambda reply: msgspec.convert(reply, Opinion),
-            small_cap=120,
-            reasks=0 if team.small else 1,
-            task=task,
-        )
+        return attempt.ask(call, form, lambda reply: msgspec.convert(reply, Opinion))
     except InvalidReply:
         return None
 
 
-def rule_on_tests(
-    team: Team, key: str, task: PlannedTask, tests: str, failure: Failure, examples_pass: bool
-) -> list[Ruling]:
+def rule_on_tests(attempt: TaskContext, tests: str, failure: Failure, examples_pass: bool) -> list[Ruling]:
     """A ruling for each disputed test. A test stands unless the Reviewer says plainly that it is wrong."""
-    role, disputed = team.roles["reviewer"], failure.disputable
+    context, task, disputed = attempt.context, attempt.task, failure.disputable
 
-    def prompt(room: int) -> str:
-        return team.prompt(
-            role,
+    def prompt(room: int, has_tools: bool) -> str:
+        return context.prompt(
+            "reviewer",
             "reviewer/dispute.md",
             task=task,
             tests=clip(tests, room * 2 // 3),
@@ -74,18 +61,11 @@ def rule_on_tests(
             rulings[test] = Ruling(test, ruling.ruling, ruling.reason)
         return rulings
 
+    reasks = context.policies["reviewer"].review_reasks
+    call = RoleCall("reviewer", f"{attempt.key}.dispute", "dispute", prompt, task, reasks=reasks)
+    form = ReplyFormat(schemas.DISPUTE, schemas.record({"rulings": schemas.listing(schemas.RULING)}))
     try:
-        given = team.ask(
-            role,
-            f"{key}.dispute",
-            prompt,
-            schema=schemas.DISPUTE,
-            guide=schemas.as_guide(schemas.record({"rulings": schemas.listing(schemas.RULING)})),
-            convert=convert,
-            small_cap=200,
-            reasks=0 if team.small else 1,
-            task=task,
-        )
+        given = attempt.ask(call, form, convert)
     except InvalidReply:
         given = {}
     return [given.get(test, Ruling(test, "stands")) for test in disputed]

@@ -1,35 +1,29 @@
 """The setup role proposes a recipe where detection has failed. Only a clean replay makes one count."""
 
-import asyncio
 import re
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import count
+from functools import partial
 
 import msgspec
 
-from hive.i18n import english, tr
+from hive.i18n import english, tr, translated
 from hive.models.errors import ProviderError
-from hive.models.types import Message, Model, ToolCall
 from hive.recipes.cache import digest
+from hive.recipes.checkouts import Checkout
 from hive.recipes.checks import checks_of
 from hive.recipes.ecosystems import LANGUAGES, OTHER, ecosystem
-from hive.recipes.environments import Lab
+from hive.recipes.environments import Environments
 from hive.recipes.folders import Folder
 from hive.recipes.recipe import SETUP_ROLE, Recipe
 from hive.recipes.saved import BadRecipe, parse_recipe, recipe_text
 from hive.recipes.search import Proved
-from hive.recipes.sites import Site
-from hive.roles.context import excerpts
-from hive.roles.json_replies import without_reasoning
-from hive.roles.profiles import Role
-from hive.roles.prompts import render, system_prompt
-from hive.roles.recording import RecordedModel
-from hive.roles.workbench import ToolStep
-from hive.runtime import Agent, Task
-from hive.runtime.calls import RunCall
-from hive.storage.audit import Audit
+from hive.roles.excerpts import excerpts
+from hive.roles.prompts import render
+from hive.roles.replies.objects import InvalidReply, without_reasoning
+from hive.roles.runner import RoleCall, RoleRunner
+from hive.roles.working_copy import Workplace
 from hive.text import clip, one_line
 from hive.workspace.trees import Tree
 
@@ -51,94 +45,53 @@ _RECIPE = re.compile(
 
 @dataclass(frozen=True)
 class SetupRole:
-    role: Role
-    model: Model
-    audit: Audit
-    redact: Callable[[str], str]
-    lab: Lab
+    runner: RoleRunner
+    environments: Environments
     tree: Tree
 
     def repair(self, failed: Proved, replay: Callable[[Recipe], Proved]) -> Proved | None:
+        journal, why = self.runner.services.journal, one_line(translated(failed.proof.problem), 160)
+        journal.note(english("The recipe does not work, so the setup role is asked: {why}", why=why))
         # The same failure meets the same stored replies, so a resume buys none again.
-        key = f"setup.{digest(self.tree.sha, failed.recipe, sorted(self.lab.passed), self.model.name)[:12]}"
-        self.audit.record(
-            "note",
-            tr(
-                "The recipe does not work, so the setup role is asked: {why}",
-                why=one_line(failed.proof.problem, 160),
-            ),
+        basis = (
+            self.tree.sha,
+            failed.recipe,
+            sorted(self.environments.passed),
+            self.runner.services.models.name("setup"),
         )
-        # It reads untrusted text, so it has none of the user's values.
-        parts = tuple(msgspec.structs.replace(part, tools=(), services=()) for part in failed.recipe.parts)
-        has_tools = any(proof.is_set_up or proof.problem.count("\n$ ") for proof in failed.proof.parts)
-        lab = replace(
-            self.lab, recipe=failed.recipe if has_tools else Recipe(parts, source=SETUP_ROLE), passed={}
+        call = RoleCall(
+            "setup",
+            f"setup.{digest(*basis)[:12]}",
+            "recipe",
+            partial(self._prompt, failed),
+            place=self._workplace(failed),
+            reasks=self.environments.settings.orchestrator.max_recipes - 1,
+            reask_template="setup/again.md",
         )
         try:
-            with lab.bare_site(self.tree) as site:
-                shell = lab.online(site, lab.recipe.parts[0], site.scratch, trusted=False)
-                found, why = self._converse(key, shell, failed, replay)
-        except ProviderError as error:
-            found, why = None, str(error)
-        if not found:
-            self.audit.record("note", tr("The setup role found no recipe: {why}", why=one_line(why, 350)))
-        return found
+            found = self.runner.run(
+                call, lambda reply: _replayed(without_reasoning(reply.text), failed, replay)
+            )
+        except (ProviderError, InvalidReply) as error:
+            found = str(error)
+        if isinstance(found, Proved):
+            return found
+        journal.note(english("The setup role found no recipe: {why}", why=one_line(found, 350)))
+        return None
 
-    def _converse(
-        self, key: str, site: Site, failed: Proved, replay: Callable[[Recipe], Proved]
-    ) -> tuple[Proved | None, str]:
-        from hive.tools.shell import ShellToolkit
+    def _workplace(self, failed: Proved) -> Workplace:
+        """The role reads untrusted text, so it has none of the user's values."""
+        parts = tuple(msgspec.structs.replace(part, tools=(), services=()) for part in failed.recipe.parts)
+        has_tools = any(proof.is_set_up or proof.problem.count("\n$ ") for proof in failed.proof.parts)
+        recipe = failed.recipe if has_tools else Recipe(parts, source=SETUP_ROLE)
+        environments = replace(self.environments, recipe=recipe, passed={})
 
-        limits, capable = self.lab.settings.orchestrator, self.model.capabilities()
-        room = 3 * min(limits.prompt_tokens, capable.context_tokens // 2)
-        model = RecordedModel(
-            self.model, self.audit, key=key, role=self.role.name, task="", task_id="", redact=self.redact
-        )
-        shell = ShellToolkit(
-            site.folder,
-            site.policy.seconds,
-            False,
-            True,
-            sandbox=site.sandbox,
-            policy=site.policy,
-            env=site.env,
-        )
-        calls = count(1)
+        @contextmanager
+        def online(tree: Tree) -> Iterator[Checkout]:
+            with environments.check_out(tree) as checkout:
+                yield environments.online(checkout, recipe.parts[0], checkout.scratch, trusted=False)
 
-        async def journal(call: ToolCall, run: RunCall) -> Message:
-            if not (step := self.audit.find(step_key := f"{key}.tool{next(calls)}", ToolStep)):
-                started, result = time.monotonic(), await run()
-                result = msgspec.structs.replace(result, content=self.redact(site.tidy(result.content)))
-                step = ToolStep(call, result, self.tree.sha, [], model.turn, 0)
-                summary = f"{one_line(call.name, 40)} {one_line(call.arguments, 70)}"
-                self.audit.record("tool", summary, step, key=step_key, seconds=time.monotonic() - started)
-            return step.result
-
-        agent = Agent(
-            self.role.name,
-            model,
-            system_prompt=system_prompt(self.role, small=False),
-            toolkits=[shell] if capable.tool_calls and self.role.tools else [],
-            max_steps=limits.max_tool_turns,
-            temperature=self.role.model.temperature,
-            max_tokens=min(self.role.model.max_tokens or 8192, capable.context_tokens // 3),
-            tool_runner=journal,
-        )
-        task, problem = Task(self._prompt(failed, room, capable.tool_calls)), ""
-        for _ in range(limits.max_recipes):
-            result = asyncio.run(agent.run(task))
-            if not (blocks := _RECIPE.findall(said := without_reasoning(result.output))):
-                return None, said or tr("it gave none")
-            try:
-                found = replay(_admitting(parse_recipe(blocks[-1][1], SETUP_ROLE), failed.recipe))
-            except BadRecipe as error:
-                problem = str(error)
-            else:
-                if not (problem := found.proof.problem or _loses_tests(found, failed)):
-                    return found, ""
-            history = [message for message in result.messages if message.role != "system"]
-            task = Task(render("setup/again.md", problem=clip(problem, 4000)), history=tuple(history))
-        return None, problem
+        return Workplace(environments, self.tree, online)
 
     def _prompt(self, failed: Proved, room: int, has_tools: bool) -> str:
         import tomlkit
@@ -167,6 +120,19 @@ class SetupRole:
             },
             has_tools=has_tools,
         )
+
+
+def _replayed(said: str, failed: Proved, replay: Callable[[Recipe], Proved]) -> Proved | str:
+    """The proposal once it is proved, or the role's reason for making none."""
+    if not (blocks := _RECIPE.findall(said)):
+        return said or tr("it gave none")
+    try:
+        found = replay(_admitting(parse_recipe(blocks[-1][1], SETUP_ROLE), failed.recipe))
+    except BadRecipe as error:
+        raise InvalidReply(str(error)) from error
+    if problem := found.proof.problem or _loses_tests(found, failed):
+        raise InvalidReply(clip(problem, 4000))
+    return found
 
 
 def _admitting(proposed: Recipe, failed: Recipe) -> Recipe:

@@ -3,9 +3,10 @@
 from typing import TYPE_CHECKING
 
 from hive.lazy import lazy_exports
-from hive.runtime.agent import Agent, Guardrail, Hook
+from hive.runtime.agent import Agent
 from hive.runtime.calls import ToolRunner
 from hive.runtime.context import RunContext
+from hive.runtime.definition import Guardrail, Hook
 from hive.runtime.errors import RunFailed, ToolError, ToolkitAlreadyBoundError
 from hive.runtime.tasks import Task, TaskResult, TaskStatus
 from hive.runtime.tools import Tool, Toolkit, collect_tools, tool

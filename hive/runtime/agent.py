@@ -1,101 +1,24 @@
-"""A model, its instructions and its tools, and the ways to run them."""
+"""The ways to run an agent."""
 
 import asyncio
-import re
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import AsyncGenerator
+from typing import Any
 
-from hive.errors import UsageError
-from hive.i18n import tr
-from hive.models.types import Message, Model, OnText, Usage
+from hive.models.types import OnText
 from hive.runtime.blocking import block_on
-from hive.runtime.calls import ToolRunner
-from hive.runtime.context import RunContext
+from hive.runtime.definition import AgentDefinition
 from hive.runtime.errors import RunFailed
 from hive.runtime.events import Event, TextDelta
-from hive.runtime.loop import Run
+from hive.runtime.loop import AgentRun
 from hive.runtime.tasks import Task, TaskResult, TaskStatus
-from hive.runtime.tools import Tool, Toolkit, collect_tools
-from hive.text import one_line
-
-if TYPE_CHECKING:
-    from hive.runtime.output import Output
-
-Guardrail = Callable[[str, RunContext], str | Awaitable[str | None] | None]  # returns its objection, if any
-Hook = Callable[[Event, RunContext], object]
 
 
-class Memory(Protocol):
-    """The part of SemanticMemory that an agent uses. What `search` finds has a `thought`."""
-
-    async def search(self, query: str, top_k: int = ...) -> Sequence[Any]: ...
-
-    async def store(self, thought: str, metadata: dict[str, Any] | None = ...) -> object: ...
-
-
-class Agent:
+class Agent(AgentDefinition):
     """Asks a model and runs the tools it calls, until it answers. docs/agents.md describes each option."""
-
-    def __init__(
-        self,
-        name: str,
-        model: Model,
-        instructions: str = "",
-        system_prompt: str = "",
-        toolkits: Iterable[Toolkit] | None = None,
-        tools: Iterable[Tool | Callable[..., Any]] | None = None,
-        memory: Memory | None = None,
-        max_steps: int = 25,
-        *,
-        agent_id: str = "",
-        description: str = "",
-        temperature: float | None = None,
-        max_tokens: int = 4096,
-        max_malformed: int = 3,
-        max_result_chars: int = 40_000,
-        output_type: Any = None,
-        handoffs: Iterable["Agent"] = (),
-        input_guardrails: Iterable[Guardrail] = (),
-        output_guardrails: Iterable[Guardrail] = (),
-        hooks: Iterable[Hook] = (),
-        tool_runner: ToolRunner | None = None,
-        stop_when: Callable[[Sequence[Message]], bool] | None = None,
-    ) -> None:
-        if not name.strip():
-            raise UsageError(tr("An agent needs a name."))
-        if not hasattr(model, "generate"):
-            raise UsageError(tr("{model!r} is not a model. Pass one such as Anthropic.lite().", model=model))
-        if min(max_steps, max_tokens, max_malformed, max_result_chars) < 1:
-            raise UsageError(
-                tr("max_steps, max_tokens, max_malformed and max_result_chars must be 1 or more.")
-            )
-        self.name = name
-        self.agent_id = agent_id or name
-        self.description = description
-        self.model = model
-        self.instructions = instructions
-        self.system_prompt = system_prompt
-        self.memory = memory
-        self.max_steps = max_steps
-        self.temperature = temperature
-        self.max_tokens = max_tokens
-        self.max_malformed = max_malformed
-        self.max_result_chars = max_result_chars
-        self.output = None if output_type is None else _output(output_type)
-        self.handoffs = list(handoffs)
-        self.input_guardrails = list(input_guardrails)
-        self.output_guardrails = list(output_guardrails)
-        self.hooks = list(hooks)
-        self.tool_runner = tool_runner
-        self.stop_when = stop_when
-        self.usage = Usage()  # of all its runs
-        self.toolkits = [toolkit.bound_to(self.agent_id) for toolkit in toolkits or ()]
-        self._tools = collect_tools(*self.toolkits, *(tools or ()))
-        self.get_tools()  # refuses colliding handoffs now, before a model is paid
 
     async def run(self, task: Task | str, *, data: Any = None, on_text: OnText | None = None) -> TaskResult:
         """Work on a task. `data` reaches tools, hooks and guardrails as `RunContext.data`."""
-        return await Run(self, _task(task), data=data, on_text=on_text).finish()
+        return await AgentRun(self, _task(task), data=data, on_text=on_text).finish()
 
     def run_sync(self, task: Task | str, *, data: Any = None, on_text: OnText | None = None) -> TaskResult:
         return block_on(self.run(task, data=data, on_text=on_text))
@@ -103,7 +26,7 @@ class Agent:
     async def run_once(self, message: str, context: str | None = None, max_tool_rounds: int = 5) -> str:
         """The answer to one message, or RunFailed. `context` is background for the model to read first."""
         task = Task(f"{context}\n\n{message}" if context else message)
-        result = await Run(self, task, max_tool_rounds=max_tool_rounds).finish()
+        result = await AgentRun(self, task, max_tool_rounds=max_tool_rounds).finish()
         if result.status is not TaskStatus.COMPLETED:
             raise RunFailed(f"{self.name}: {result.error}")
         return result.output
@@ -114,7 +37,7 @@ class Agent:
     async def stream(self, task: Task | str, *, data: Any = None) -> AsyncGenerator[Event, None]:
         """Yield a run's events, the last being RunFinished. Closing the stream cancels the run."""
         queue: asyncio.Queue[Event | None] = asyncio.Queue()
-        run = Run(
+        run = AgentRun(
             self,
             _task(task),
             data=data,
@@ -131,50 +54,6 @@ class Agent:
             running.cancel()
             await asyncio.gather(running, return_exceptions=True)
 
-    def get_tools(self) -> list[Tool]:
-        """Every tool that the model is offered, handoffs included."""
-        return collect_tools(*self._tools, *(agent._handoff_tool() for agent in self.handoffs))
-
-    def handoff_targets(self) -> dict[str, "Agent"]:
-        return {agent._handoff_tool().name: agent for agent in self.handoffs}
-
-    def system_text(self) -> str:
-        own = [self.system_prompt, self.instructions]
-        parts = [
-            *(own if any(own) else [f"You are {self.name}."]),
-            *(kit.instructions for kit in self.toolkits),
-        ]
-        return "\n\n".join(filter(None, parts))
-
-    async def recall(self, instruction: str) -> str:
-        found = await self.memory.search(instruction, top_k=3) if self.memory is not None else ()
-        lines = [f"- {one_line(record.thought, 600)}" for record in found]
-        return "\n".join(["From your memory, which may be out of date:", *lines]) if lines else ""
-
-    async def remember(self, instruction: str, output: str) -> None:
-        if self.memory is not None and output:
-            thought = f"Asked: {one_line(instruction, 250)}\nAnswered: {one_line(output, 330)}"
-            await self.memory.store(thought, {"type": "task"})
-
-    def _handoff_tool(self) -> Tool:
-        # Tool names are ASCII, so any other letter is spelled as its code point.
-        slug = re.sub(r"[^\w-]+", "_", self.name)
-        slug = "".join(letter if letter.isascii() else f"u{ord(letter):x}" for letter in slug)
-        return Tool(
-            f"transfer_to_{slug}"[:64],
-            f"Hand the conversation to {self.name}. {self.description}".strip(),
-            {"type": "object", "properties": {}},
-            lambda: f"{self.name} has taken over.",
-            owner=self.name,
-            check=lambda _: {},
-        )
-
 
 def _task(task: Task | str) -> Task:
     return Task(task) if isinstance(task, str) else task
-
-
-def _output(kind: Any) -> "Output":
-    from hive.runtime.output import Output
-
-    return Output(kind)

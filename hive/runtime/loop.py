@@ -2,32 +2,30 @@
 
 import inspect
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hive.i18n import tr
 from hive.models.types import Message, OnText, Reply, Request, ToolCall
 from hive.runtime import calls, events
 from hive.runtime.context import RunContext, current_run
+from hive.runtime.definition import AgentDefinition, Guardrail, Hook
 from hive.runtime.errors import InvalidCall
 from hive.runtime.tasks import Task, TaskResult, TaskStatus
 from hive.runtime.window import fit
 
-if TYPE_CHECKING:
-    from hive.runtime.agent import Agent, Guardrail, Hook
 
-
-class Run:
+class AgentRun:
     """One task. The first agent's limits, runner, hooks and guardrails hold through every handoff."""
 
     def __init__(
         self,
-        agent: "Agent",
+        agent: AgentDefinition,
         task: Task,
         *,
         data: Any = None,
         max_tool_rounds: int | None = None,
         on_text: OnText | None = None,
-        hooks: Sequence["Hook"] = (),
+        hooks: Sequence[Hook] = (),
     ) -> None:
         parent = current_run.get()
         self.first = self.agent = agent
@@ -115,7 +113,7 @@ class Run:
         tools = {item.name: item for item in self.agent.get_tools()}
         targets = self.agent.handoff_targets()
         limit = min(self.agent.max_result_chars, self.agent.model.capabilities().context_tokens)
-        successor: Agent | None = None
+        successor: AgentDefinition | None = None
         well_formed = False
         for call in self.reply.message.tool_calls:
             try:
@@ -142,7 +140,7 @@ class Run:
         await self._emit(events.ToolFinished(call, result))
         return result
 
-    async def _hand_off(self, successor: "Agent") -> None:
+    async def _hand_off(self, successor: AgentDefinition) -> None:
         source, self.agent, self.context.agent = self.agent.name, successor, successor.name
         self.output = self.first.output or successor.output
         self.messages[0] = await self._system_message()
@@ -185,7 +183,7 @@ class Run:
             stop=self.reply.stop,
         )
 
-    async def _guard(self, guardrails: Sequence["Guardrail"], text: str) -> str:
+    async def _guard(self, guardrails: Sequence[Guardrail], text: str) -> str:
         for guardrail in guardrails:
             if objection := await _settled(guardrail(text, self.context)):
                 return str(objection)

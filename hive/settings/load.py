@@ -12,8 +12,9 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 import msgspec
 from msgspec import structs
 
+from hive import progress
 from hive.errors import HiveError
-from hive.i18n import tr
+from hive.i18n import tr, translated
 from hive.settings import commented_json
 from hive.settings.paths import settings_file
 from hive.settings.schema import ModelChoice, Section, Settings
@@ -67,7 +68,10 @@ def save_settings(changes: Mapping[str, object], warn: Warn | None = None) -> No
 
 @cache
 def warn_once(message: str) -> None:
-    print(f"hive: {printable(message)}", file=sys.stderr)
+    if progress.listener.get():
+        progress.publish(progress.Progress("warning", translated(message)))
+    else:
+        print(f"hive: {printable(translated(message))}", file=sys.stderr)
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 
 from hive.errors import UsageError
 from hive.settings.hermes import Hermes
@@ -75,3 +76,7 @@ def _pairs(node: object, seen: set[int], name: str = "") -> Iterator[tuple[str, 
         children = node.items() if isinstance(node, dict) else ((name, child) for child in node)
         for key, child in children:
             yield from _pairs(child, seen, str(key))
+
+
+def redactor(settings: Settings) -> Callable[[str], str]:
+    return partial(redact, secrets=known_secrets(settings))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from hive.storage.encoding import encode
 from hive.storage.faults import fault_point
 
 
@@ -32,7 +33,7 @@ def write_atomic(path: Path, data: bytes | str, *, point: str = "file", mode: in
 
 
 def write_json(path: Path, value: object, *, point: str = "file") -> None:
-    write_atomic(path, msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n", point=point)
+    write_atomic(path, msgspec.json.format(encode(value), indent=2) + b"\n", point=point)
 
 
 def is_disk_full(error: BaseException) -> bool:
@@ -58,3 +59,9 @@ def remove_tree(folder: Path) -> None:
             if not child.is_symlink():
                 child.chmod(stat.S_IRWXU)
     shutil.rmtree(folder)
+
+
+def empty_folder(folder: Path) -> None:
+    folder.chmod(folder.stat().st_mode | stat.S_IRWXU)
+    for child in folder.iterdir():
+        remove_tree(child) if child.is_dir() and not child.is_symlink() else child.unlink()

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from hive.errors import HiveError
 from hive.i18n import tr
+from hive.storage.encoding import decode
 
 FORMAT = 1
 T = TypeVar("T")
@@ -164,6 +165,10 @@ class AttemptResult(Record, kw_only=True):
     opinion: Opinion | None = None
     rulings: list[Ruling] = []
 
+    @property
+    def amendments(self) -> list[Ruling]:
+        return [ruling for ruling in self.rulings if ruling.ruling != "stands"]
+
 
 class Review(Record, kw_only=True):
     """What code made of an attempt's gates and the Reviewer's opinion."""
@@ -206,7 +211,7 @@ def read_record(path: Path, kind: type[T]) -> T:
         data = path.read_bytes()
         stored_format = msgspec.json.decode(data, type=Record).format
         if stored_format <= FORMAT:
-            return msgspec.json.decode(data, type=kind)
+            return decode(data, kind)
     except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError) as error:
         raise DamagedRecord(
             tr("{path} is missing or damaged ({error}). Restore it from a backup.", path=path, error=error)

@@ -30,9 +30,3 @@ def remove_scratch(root: Path) -> None:
     if (link := root / "scratch").is_symlink():
         remove_tree(link.readlink())
         link.unlink()
-
-
-def empty(folder: Path) -> None:
-    folder.chmod(0o700)
-    for child in folder.iterdir():
-        remove_tree(child) if child.is_dir() and not child.is_symlink() else child.unlink()

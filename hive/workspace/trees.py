@@ -13,7 +13,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from hive.storage.faults import fault_point
-from hive.storage.files import remove_tree
+from hive.storage.files import empty_folder, remove_tree
 from hive.storage.records import Changes
 from hive.workspace.git import git, git_bytes
 
@@ -35,6 +35,7 @@ class TreeStore:
         self.folder = folder
         self.tree = lru_cache(maxsize=32)(lambda sha: Tree(self, sha))
         self.blob = lru_cache(maxsize=256)(lambda sha: git_bytes(folder, "cat-file", "blob", sha))
+        self.store = lru_cache(maxsize=16)(self._store)  # every attempt stores the same scaffold
         self.edited = lru_cache(maxsize=32)(self._edited)  # an attempt builds the same tree several times
 
     def create(self) -> None:
@@ -50,7 +51,7 @@ class TreeStore:
         borrowed = own / "info/alternates"
         return [own, *map(Path, borrowed.read_text().splitlines() if borrowed.exists() else ())]
 
-    def store(self, content: bytes | str, mode: str = FILE) -> str:
+    def _store(self, content: bytes | str, mode: str = FILE) -> str:
         data = content.encode() if isinstance(content, str) else content
         return f"{mode} {git(self.folder, 'hash-object', '-w', '--stdin', stdin=data)}"
 
@@ -174,9 +175,7 @@ class Tree:
     def checkout(self, folder: Path) -> None:
         """Make `folder` hold exactly this tree. The folder itself stays, as a server may be running in it."""
         folder.mkdir(parents=True, exist_ok=True)
-        folder.chmod(0o755)
-        for child in folder.iterdir():
-            remove_tree(child) if child.is_dir() and not child.is_symlink() else child.unlink()
+        empty_folder(folder)
         if self.sha != EMPTY_TREE:
             command = (f"--work-tree={folder}", "read-tree", "--reset", "-u", self.sha)
             with self.store.index_of(self.store.tree(EMPTY_TREE)) as env:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from hive.roles.context import excerpts, project_map
+from hive.roles.excerpts import excerpts, project_map
 from hive.workspace.trees import TreeStore
 from tests.support.repositories import SUB, TEST_SUB, repository, subtraction
 from tests.support.server import ModelServer

@@ -210,7 +210,7 @@ def test_a_wrong_key_or_a_dead_server_stops_the_build_resumably(quick):
 
 
 def test_without_a_sandbox_nothing_runs_until_the_user_consents(quick, monkeypatch):
-    monkeypatch.setattr("hive.cli.preflight.find_sandbox", lambda backend: None)
+    monkeypatch.setattr("hive.entry.preflight.find_sandbox", lambda backend: None)
     with ModelServer(Team()) as server:
         refused = build(server)
         assert (refused.status, server.requests) == (2, [])

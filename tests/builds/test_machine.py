@@ -1,7 +1,8 @@
 import pytest
 from transitions import MachineError
 
-from hive.orchestrator.machine import TRANSITIONS, BuildMachine, State
+from hive.builds.states import State
+from hive.orchestrator.machine import TRANSITIONS, BuildMachine
 from tests.support.server import ModelServer
 from tests.support.team import (
     ADD,

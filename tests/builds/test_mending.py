@@ -1,6 +1,6 @@
 import pytest
 
-from hive.engines.mending import mended
+from hive.roles.small.mending import mended
 
 REQUEST = '''Write shout().
 

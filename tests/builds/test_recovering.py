@@ -2,7 +2,7 @@
 
 import json
 
-from hive.orchestrator.builds import find_build
+from hive.builds.store import find_build
 from tests.support.sandboxes import wait_until
 from tests.support.server import ModelServer
 from tests.support.team import (

@@ -1,8 +1,8 @@
 import pytest
 
-from hive.gates.examples import Example
-from hive.gates.probes import probes_from
+from hive.gates.examples.reading import Example
 from hive.models.types import Capabilities
+from hive.roles.small.probes import probes_from
 from tests.support.server import ModelServer
 from tests.support.team import ADD, EXAMPLES, WRONG_ADD, Team, asked, build
 

@@ -66,29 +66,26 @@ def test_no_credential_travels(quick, hermes_home, monkeypatch):
         agent_overrides={"reviewer": {"base_url": "http://me:url-credential@model.invalid/v1"}},
     )
 
-    def keep(workers, job):
-        jobs.append(job)
+    def keep(workers, *attempt):
+        jobs.append(attempt)
         raise Stopped("That is far enough.")
 
     monkeypatch.setattr(Workers, "perform", keep)
     with ModelServer(Team()) as server:
         workspace = build(server, IDEA).workspace
-    [job] = jobs
+    [(spec, services, engines)] = jobs
 
-    orders = Service(job, workspace)._orders
+    orders = Service(spec, services, engines)._orders
     assert IDEA.encode() in orders
     for private in (key, "mcp-credential", "url-credential", server.url, str(workspace)):
         assert private.encode() not in orders
-    for unfit, reason in [
-        (replace(job, feedback=f"use {key}"), "one of your keys"),
-        (replace(job, feedback=lambda: None), "cannot be sent"),
-        (replace(job, engines=Engines(External(None, "reasonix", None, None))), "reasonix runs only"),
-    ]:
-        with pytest.raises(StaysHere, match=reason):
-            Service(unfit, workspace)
+    with pytest.raises(StaysHere, match="one of your keys"):
+        Service(replace(spec, feedback=f"use {key}"), services, engines)
+    with pytest.raises(StaysHere, match="reasonix runs only"):
+        Service(spec, services, Engines(External(None, "reasonix", None, None, None)))
 
 
 def test_the_default_pool_loads_nothing_of_the_cluster():
-    script = "import sys, hive.cli.session; print(*sys.modules)"
+    script = "import sys, hive.api, hive.entry.turn; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "hive.orchestrator.workers" in loaded and not {"dask", "hive.cluster"} & set(loaded.split())

@@ -8,8 +8,9 @@ from asyncio import run
 
 import pytest
 
-from hive.daemon import HiveDaemon, cycles, journal
-from hive.daemon.agenda import Agenda
+from hive.daemon import HiveDaemon
+from hive.daemon.agents import cycles, journal
+from hive.daemon.agents.agenda import Agenda
 from hive.errors import HiveError
 from hive.memory.folders import workspace_of
 from hive.memory.semantic import SemanticMemory

@@ -10,11 +10,12 @@ from filelock import FileLock
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hive.daemon.builds import MAX_RERUNS, BuildSupervisor
-from hive.daemon.caps import Caps
+from hive.builds.queue import QueueEntry, enqueue
 from hive.daemon.control import daemon_status
-from hive.daemon.queue import QueueEntry, enqueue
+from hive.daemon.queue.caps import Caps
+from hive.daemon.queue.supervisor import MAX_RERUNS, BuildSupervisor
 from hive.settings.paths import hive_home, workspaces_dir
+from tests.support.checkpoints import write_checkpoint
 from tests.support.daemon import daemon_process, eventually, queue_states, run_cycles
 
 UNTIL_RELEASED = "until [ -e release ] || [ ! -e script ]; do sleep 0.05; done"
@@ -45,7 +46,7 @@ def starts(build):
 
 
 def checkpoint(state):
-    return f"""echo '{{"state": "{state}"}}' > checkpoint.json"""
+    return f"cp '{write_checkpoint(workspaces_dir().parent, state, name=state)}' checkpoint.json"
 
 
 def settle(supervisor):

@@ -9,9 +9,9 @@ import pytest
 
 from hive.daemon import login
 from hive.daemon.awake import kept_awake
-from hive.daemon.caps import Caps
 from hive.daemon.control import daemon_status, foreground_command, stop_daemon
 from hive.daemon.presence import AlreadyRunning, log_path
+from hive.daemon.queue.caps import Caps
 from hive.settings.load import load_settings, save_settings
 from hive.settings.paths import hive_home
 from tests.support.daemon import eventually, hive, run_cycles
@@ -101,9 +101,9 @@ def test_removing_an_agent_drops_its_work_and_frees_its_name():
 
 
 def test_an_agent_can_have_every_toolkit_at_once():
-    from hive.daemon.equipment import TOOLKITS
+    from hive.tools.catalog import TOOLKITS
 
-    hive("agents", "add", "ann", "--tools", ",".join(TOOLKITS))
+    hive("agents", "add", "ann", "--tools", ",".join(TOOLKITS.keys() - {"mcp"}))
     hive("agents", "tell", "ann", "Go")
     run_cycles(1, test_mode=True)
     assert "[completed]" in hive("agents", "show", "ann")

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from hive.cli.inputs import parse_brief
+from hive.builds.store import all_builds
 from hive.engines.records import load_engines
-from hive.orchestrator.builds import all_builds
+from hive.entry.inputs import parse_brief
 from hive.recipes.saved import parse_recipe
 from hive.recipes.stacks import load_stacks
 from hive.roles import schemas
-from hive.roles.json_replies import read_json
 from hive.roles.profiles import load_roles
+from hive.roles.replies.objects import read_json
 from hive.settings.load import load_settings
 from hive.settings.paths import hermes_home, settings_file
 from hive.tools.catalog import choose

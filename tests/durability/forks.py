@@ -108,9 +108,7 @@ def _warm_up():
         import ctypes
 
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    names = (
-        "cli.root cli.session models.remote models.wires.chat tools.registry tools.file tools.shell tools.git"
-    )
+    names = "cli.root cli.session api models.remote models.wires.chat tools.registry tools.file tools.shell tools.git"
     own = [each.name for each in pkgutil.walk_packages(hive.orchestrator.__path__, "hive.orchestrator.")]
     others = (
         "openai.resources.chat httpcore2 anyio._backends._asyncio transitions jinja2 jsonschema tomlkit yaml"

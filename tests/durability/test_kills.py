@@ -7,7 +7,7 @@ import time
 import pytest
 
 from benchmarks.soak import soak
-from hive.orchestrator.builds import all_builds
+from hive.builds.store import all_builds
 from tests.durability.scenario import CHANGE, IDEA, Witness, delivered, leftovers
 from tests.support.server import ModelServer
 from tests.support.team import Team, flags, git, hive

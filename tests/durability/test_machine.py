@@ -10,12 +10,14 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from hive.builds.checkpoint import Options
+from hive.builds.ledger import steps
+from hive.builds.states import State
+from hive.builds.store import Build
 from hive.errors import Stopped
-from hive.orchestrator.builds import Build
-from hive.orchestrator.checkpoint import Options, steps
-from hive.orchestrator.machine import TRANSITIONS, State
+from hive.orchestrator.machine import TRANSITIONS
 from hive.orchestrator.requests import create_build
-from hive.orchestrator.run import Run
+from hive.orchestrator.runner import BuildRunner
 from hive.settings.schema import Memory, Orchestrator, Settings
 from hive.storage.files import remove_tree
 from hive.workspace.sandbox import UNCONFINED
@@ -32,8 +34,8 @@ LIMITS = st.builds(
 )
 LEAVES = {
     "hive.orchestrator.workers.run_attempt": "run_attempt",
-    "hive.orchestrator.merging.try_out": "try_out",
-    "hive.orchestrator.states.verifying.try_out": "try_out",
+    "hive.orchestrator.merging.run_checks": "run_checks",
+    "hive.orchestrator.states.verifying.run_checks": "run_checks",
     "hive.orchestrator.baseline.measure_baseline": "measure_baseline",
     "hive.storage.files.fault_point": "fault_point",
     "hive.orchestrator.merging.fault_point": "fault_point",
@@ -46,13 +48,11 @@ def drive(build, chosen, world):
     """One process's life. Returns whether it reached an end."""
     world.plan_a_crash()
     with suppress(Stopped, Crash):
-        run = Run(Build(build.folder), chosen)
+        run = BuildRunner(Build(build.folder), chosen, on_event=assert_ends_in_time)
         run.recover()
-        run.checkpoint.limits = limits = chosen.orchestrator
-        run.record("")
+        run.record("", run.checkpoint.changed(limits=(limits := chosen.orchestrator)))
+        run.workers = ChosenOrder(world)
         context = run.context(UNCONFINED, world.ask_user, lambda role: world)
-        context.workers = ChosenOrder(world)
-        run.audit.listeners.append(assert_ends_in_time)
         run.drive(context)
         assert context.workers.most_at_once <= limits.parallel_workers and not context.workers.waiting
         return True
@@ -93,7 +93,6 @@ def assert_evidence(build, now, world):
 @pytest.mark.parametrize("examples", [20, pytest.param(300, marks=pytest.mark.slow)])
 def test_any_build_ends_within_its_bounds_and_is_done_only_with_evidence(hermes_home, monkeypatch, examples):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
-    monkeypatch.setattr("hive.orchestrator.run.learn_from", lambda *arguments: None)
     taken = Counter()
 
     # Shrinking would take minutes, as each example is a whole build.

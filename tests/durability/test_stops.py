@@ -14,6 +14,7 @@ import pytest
 
 from hive.storage import audit as audit_module
 from hive.storage.audit import Audit
+from hive.storage.journal import Journal
 from tests.durability.scenario import IDEA as SCENARIO
 from tests.durability.scenario import Witness, delivered, leftovers, use_light_runner
 from tests.support.server import ModelServer, Silence
@@ -121,7 +122,7 @@ def test_a_full_disk_at_any_write_is_a_stop_that_uses_no_attempt(history, monkey
 
 
 def test_the_ballast_makes_room_for_a_reply_but_not_for_a_verdict(tmp_path, monkeypatch):
-    audit, write = Audit(tmp_path), audit_module.write_atomic
+    journal, write = Journal(Audit(tmp_path)), audit_module.write_atomic
 
     def write_if_there_is_room(path, *arguments, **options):
         if list(tmp_path.glob(".ballast*")):
@@ -129,11 +130,14 @@ def test_the_ballast_makes_room_for_a_reply_but_not_for_a_verdict(tmp_path, monk
         write(path, *arguments, **options)
 
     monkeypatch.setattr(audit_module, "write_atomic", write_if_there_is_room)
-    with audit.ballasted():
-        audit.record("model", "", "paid for", key="reply")
+    with journal.ballasted():
+        journal.record("model", "", "paid for", key="reply")
         with pytest.raises(OSError, match="No space"):
-            audit.once("tests", str, lambda: "red", str)
-    assert (Audit(tmp_path).find("reply", str), Audit(tmp_path).find("tests", str)) == ("paid for", None)
+            journal.once("tests", str, lambda: "red", str)
+    assert (Journal(Audit(tmp_path)).find("reply", str), Journal(Audit(tmp_path)).find("tests", str)) == (
+        "paid for",
+        None,
+    )
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ from collections import Counter
 from hypothesis import strategies as st
 
 from hive.errors import Stopped
-from hive.gates.trial import Baseline
+from hive.gates.dynamic.baseline import Baseline
 from hive.models.types import Message, Model, Reply
 from hive.orchestrator.workers import Workers
 from hive.storage.records import AttemptResult, Failure, GateResult, Issue, Opinion, Ruling, Suite
@@ -80,9 +80,9 @@ class World(Model):
             tasks.append(task(name, f"m{name}", after, covered, **kind))
         return {"tasks": tasks}
 
-    def run_attempt(self, job):
+    def run_attempt(self, spec, services, engines):
         self.perhaps_stop()
-        planned, store = job.bench.task, job.base.store
+        planned, store = spec.task, services.store
         outcome = self.pick(
             "pass", "pass", "pass", "red", "red", "minor", "fatal", "dispute", "silent", "vague"
         )
@@ -90,10 +90,12 @@ class World(Model):
         variant = self.pick(0, 1, 2)
         paths = [*planned.files, *self.pick([], [], [], ["granted.py"])]
         result = AttemptResult(
-            task=planned.key, attempt=job.number, base=job.base.sha, tree=f"variant {variant}"
+            task=planned.key, attempt=spec.number, base=spec.base, tree=f"variant {variant}"
         )
         result.changes = dict.fromkeys(paths, store.store(f"VALUE = {variant}\n"))
-        result.alters_shared = any(path in job.base or path not in planned.files for path in paths)
+        result.alters_shared = any(
+            path in store.tree(spec.base) or path not in planned.files for path in paths
+        )
         proving = self.pick(*[["test_it"]] * 5, []) if planned.tests else []
         if planned.tests:
             result.suite = Suite(
@@ -103,26 +105,27 @@ class World(Model):
             result.gates = GateResult(
                 Failure(self.pick("tests", "tests", "scope", "plan"), f"Failure {variant}")
             )
-            if outcome == "dispute" and job.may_dispute:
+            if outcome == "dispute" and spec.may_dispute:
                 result.rulings = [Ruling("test_it", self.pick("rewrite", "strike", "stands"))]
         else:
-            self.green[planned.key, job.number] = bool(proving)
+            self.green[planned.key, spec.number] = bool(proving)
             issues = [Issue("Wrong.", path) for path in planned.files if outcome != "vague"]
             result.opinion = (
                 None if outcome == "silent" else Opinion(outcome.replace("vague", "fatal"), issues)
             )
-        self.attempts[planned.key, job.number] += 1
+        self.attempts[planned.key, spec.number] += 1
         return result
 
-    def try_out(self, lab, tree, demands):
+    def run_checks(self, candidate):
+        tree, required = candidate.tree, candidate.required
         self.perhaps_stop()
         gate = self.pick("", "", "", "accepted", "launch")
-        if demands.fresh:
+        if required.fresh:
             self.fresh_trials[tree.sha] = not gate
-        passed = [f"{path}::{name}" for path, names in demands.tests.items() for name in names]
+        passed = [f"{path}::{name}" for path, names in required.tests.items() for name in names]
         return GateResult(Failure(gate, "It fails.") if gate else None, passed, tests_passed=len(passed))
 
-    def measure_baseline(self, lab, tree, checks, proof):
+    def measure_baseline(self, environments, tree, checks, proof):
         return Baseline()
 
 

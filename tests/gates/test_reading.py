@@ -2,11 +2,11 @@
 
 import pytest
 
-from hive.gates.cheating import cheats, expected_answers
-from hive.gates.declared import covering_tests, declared_tests, hollow_tests, without_tests
-from hive.gates.example_tests import render
-from hive.gates.examples import Example, read_checks, same_output
-from hive.gates.placeholders import placeholders
+from hive.gates.examples.reading import Example, read_checks, same_output
+from hive.gates.examples.rendering import render
+from hive.gates.static.cheating import cheats, expected_answers
+from hive.gates.static.declared import covering_tests, declared_tests, hollow_tests, without_tests
+from hive.gates.static.placeholders import placeholders
 from hive.recipes.stacks import load_stacks
 from hive.settings.schema import Settings
 

@@ -1,6 +1,6 @@
 import pytest
 
-from hive.orchestrator.verdicts import disowned_requirements, judge
+from hive.orchestrator.verdicts import Allowance, disowned_requirements, judge
 from hive.storage.records import AttemptResult, Failure, GateResult, Issue, Opinion, PlannedTask, Ruling
 
 TASK = PlannedTask(key="T1", id="T1", title="Add", files=["calc.py"], requirements=[1, 2])
@@ -27,7 +27,7 @@ ON_FILE, ON_REQUIREMENT = [Issue("wrong", "calc.py")], [Issue("wrong", requireme
 )
 def test_the_verdict_table(fields, attempts_left, replans_left, expected):
     result = AttemptResult(task="T1", attempt=1, base="b", tree="t", **fields)
-    review = judge(TASK, [result], attempts_left=attempts_left, replans_left=replans_left)
+    review = judge(TASK, [result], Allowance(attempts_left, replans_left))
     assert (review.verdict, review.basis) == expected
 
 

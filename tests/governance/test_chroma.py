@@ -9,7 +9,7 @@ import pytest
 from governance import vector_index
 from governance.hive_memory import HiveMemory
 from governance.vector_index import VectorIndex
-from hive.orchestrator.learning import learn, recall
+from hive.learning.library import learn, recall
 from hive.settings.paths import hive_home
 from hive.settings.schema import Settings
 from tests.governance.ideas import score

@@ -6,9 +6,10 @@ import pytest
 from filelock import FileLock
 
 from governance.entropy import running_builds
-from hive.orchestrator.learning import learn, open_skills
+from hive.learning.library import learn, open_skills
 from hive.settings.paths import cache_dir, hive_home, projects_dir, workspaces_dir
 from hive.settings.schema import Settings
+from tests.support.checkpoints import write_checkpoint
 from tests.support.upkeep import calculator, diary, hive, write
 
 
@@ -20,8 +21,7 @@ def aged(path, days):
 def build(name, state="DONE", days=20, project=None):
     project = project or projects_dir() / name
     write(project / "main.py", "print()")
-    checkpoint = write(workspaces_dir() / name / "checkpoint.json", {"state": state, "project": str(project)})
-    return aged(checkpoint, days).parent
+    return aged(write_checkpoint(workspaces_dir() / name, state, project), days).parent
 
 
 def environment(name, days):

@@ -6,7 +6,7 @@ import pytest
 
 from governance import vector_index
 from governance.hive_memory import HiveMemory
-from hive.orchestrator.learning import NOTE_CHARACTERS, learn, open_memory, open_skills, recall
+from hive.learning.library import NOTE_CHARACTERS, learn, open_memory, open_skills, recall
 from hive.settings.load import warn_once
 from hive.settings.paths import hive_home
 from hive.settings.schema import Memory, Settings, Skills
@@ -106,7 +106,7 @@ def test_a_failing_index_gives_way_to_tfidf(monkeypatch, capsys):
 
 def test_builds_can_learn_at_once():
     script = (
-        "import sys; from hive.orchestrator.learning import *\n"
+        "import sys; from hive.learning.library import *\n"
         "for n in range(5): learn(Settings(), Lesson(f'{sys.argv[1]}{n}', 1, 'same', f'{sys.argv[1]}{n}'))"
     )
     processes = [subprocess.Popen([sys.executable, "-c", script, name]) for name in ("left", "right")]

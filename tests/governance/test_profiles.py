@@ -6,6 +6,10 @@ from hive.settings.schema import ModelChoice
 from tests.support.upkeep import write
 
 
+def field_of(problem):
+    return problem.in_words().split(": ")[1] if problem.field else ""
+
+
 @pytest.fixture
 def load(tmp_path):
     user, shipped = tmp_path / "user", tmp_path / "shipped"
@@ -20,7 +24,7 @@ def load(tmp_path):
         for name, content in files.items():
             write(user / name, content)
         profiles, problems = load_profiles([user, shipped])
-        return profiles, [(str(problem.file.relative_to(user)), problem.field) for problem in problems]
+        return profiles, [(str(each.file.relative_to(user)), field_of(each)) for each in problems]
 
     return load
 

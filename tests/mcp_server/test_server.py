@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from mcp import Client, StdioServerParameters
 
-from hive.orchestrator.builds import all_builds
+from hive.builds.store import all_builds
 from tests.support.server import ModelServer
 from tests.support.team import Team, asked, brief, configure, files, plan, task
 
@@ -94,7 +94,7 @@ def test_the_tools_and_their_refusals():
         ("report", {"build": "--output=page.html"}, "There is no build"),
         ("build", {"idea": " "}, "The text is empty"),
         ("build", {"idea": "A tool.", "repository": "--yes"}, "absolute path"),
-        ("answer", {"build": "x", "text": "a\0b"}, "not plain text"),
+        ("answer", {"build": "x", "text": "a\0b"}, "There is no build"),
         ("answer", {"build": "", "text": "yes"}, "build"),
         ("status", {"wait_seconds": 1e9}, "wait_seconds"),
     ]

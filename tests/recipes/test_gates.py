@@ -368,7 +368,7 @@ def test_what_an_attempt_does_to_the_set_up_cannot_excuse_a_regression(project_w
 @pytest.mark.parametrize("backend", ["landlock", "none"])
 def test_settings_in_a_folder_above_do_not_reach_the_project(tmp_path, hermes_home, monkeypatch, backend):
     if backend == "landlock":
-        monkeypatch.setattr("hive.cli.preflight.find_sandbox", lambda name: Landlock(namespaces=False))
+        monkeypatch.setattr("hive.entry.preflight.find_sandbox", lambda name: Landlock(namespaces=False))
     monkeypatch.setenv("HIVE_CACHE_DIR", str(tmp_path / "cache"))
     configure(hermes_home, sandbox={"backend": backend}, stacks={"python": {"environment": {"EXTRA": "yes"}}})
     (tmp_path / "pyproject.toml").write_text(
@@ -382,7 +382,7 @@ def test_settings_in_a_folder_above_do_not_reach_the_project(tmp_path, hermes_ho
 
 
 def test_a_web_project_stops_before_paying_where_no_server_can_listen(quick, monkeypatch):
-    monkeypatch.setattr("hive.cli.preflight.find_sandbox", lambda name: Landlock(namespaces=False))
+    monkeypatch.setattr("hive.entry.preflight.find_sandbox", lambda name: Landlock(namespaces=False))
     with ModelServer(subtraction()) as server:
         ran = build(server, "A web server that shows the time.")
     assert (ran.status, server.requests) == (4, [])

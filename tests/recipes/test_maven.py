@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from hive.gates.declared import declared_tests, tagged_requirements
+from hive.gates.static.declared import declared_tests, tagged_requirements
 from hive.recipes.detection import detect
 from hive.recipes.ecosystems.base import RawRun
 from hive.recipes.ecosystems.maven import ECOSYSTEM as MAVEN

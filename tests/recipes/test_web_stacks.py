@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from hive.gates.placeholders import placeholders
+from hive.gates.static.placeholders import placeholders
 from hive.recipes.detection import detect
 from hive.recipes.stacks import built_in_stacks, choose_stack, load_stacks
 from hive.settings.schema import Settings

@@ -4,10 +4,12 @@ import time
 from html.parser import HTMLParser
 from xml.etree.ElementTree import TreeBuilder
 
-from hive.orchestrator.checkpoint import Ledger, Options, TaskProgress
-from hive.orchestrator.machine import State
+from hive.builds.checkpoint import Options, TaskProgress
+from hive.builds.ledger import Ledger
+from hive.builds.states import State
 from hive.orchestrator.requests import create_build
 from hive.settings.schema import Settings
+from hive.storage.journal import Journal
 from hive.storage.records import AttemptResult, Brief, GateResult, PlannedTask, Review, Suite, Verification
 from tests.support.team import hive
 
@@ -55,26 +57,22 @@ def report(*arguments):
 def staged(dependencies, contents, title="Write a module"):
     """The records of a delivered build, written directly: 200 real tasks would take minutes."""
     build = create_build("A large program.", Options(), Settings())
-    audit, store = build.audit(), build.store
-    ledger = Ledger(build.checkpoint_path, audit)
-    now, empty = ledger.restore(), store.tree_of("")
+    journal, store = Journal(build.audit()), build.store
+    ledger = Ledger(build.checkpoint_path, journal)
+    empty, tasks = store.tree_of(""), {}
     tree = empty.overlay({path: store.store(data) for path, data in contents.items()})
-    now.brief = Brief(name="large", summary=title, requirements=[title], confirmed_by="user")
-    build.save(now.brief)
+    brief = Brief(name="large", summary=title, requirements=[title], confirmed_by="user")
+    build.save(brief)
     for number, (key, after) in enumerate(dependencies.items(), 1):
         suite = Suite(f"tests/test_{key}.py", "", ["test_it"], ["test_it"])
         build.save(PlannedTask(key=key, id=key, title=title, depends_on=after, requirements=[1]))
         build.save(AttemptResult(task=key, attempt=1, base=empty.sha, tree=tree.sha, suite=suite))
         build.save(Review(task=key, attempt=1, verdict="pass", basis="reviewer", reason=title, accepted=1))
-        audit.record("gate", title, GateResult(), key=f"p1.{key}.a1.gates", task=key, seconds=0.002)
-        now.tasks[key] = TaskProgress("accepted", 1, order=number)
+        journal.record("gate", title, GateResult(), key=f"p1.{key}.a1.gates", task=key, seconds=0.002)
+        tasks[key] = TaskProgress("accepted", 1, order=number)
     build.save(Verification(version=1, tree=tree.sha, gates=GateResult(), evidence=[]))
-    now.state, now.versions[0].commit, now.versions[0].delivered = (
-        State.DONE,
-        store.commit(tree, "", "All"),
-        time.time(),
-    )
-    ledger.record(now, "input", "")
+    delivered = ledger.checkpoint.with_latest(commit=store.commit(tree, "", "All"), delivered=time.time())
+    ledger.record(delivered.changed(state=State.DONE, brief=brief, tasks=tasks), "")
     return build
 
 

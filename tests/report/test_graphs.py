@@ -11,12 +11,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hive.cli.report import dag
-from hive.cli.report.dossier import Task
-from hive.cli.report.mermaid import task_lines
-from hive.cli.report.timeline import lay_out
-from hive.cli.report.trail import Span
 from hive.orchestrator.machine import TRANSITIONS
+from hive.report import dag
+from hive.report.dossier import Task
+from hive.report.mermaid import task_lines
+from hive.report.timeline import lay_out
+from hive.report.trail import Span
 from hive.storage.records import PlannedTask
 from hive.text import one_line
 from tests.report.pages import staged

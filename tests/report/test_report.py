@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from hive.cli.report.diffs import PAGE_LINES
+from hive.report.diffs import PAGE_LINES
 from hive.storage.records import MutationScore, Strength, Survivor
 from tests.report.pages import MARKUP, large, report, staged
 from tests.support.server import ModelServer, Say, Status

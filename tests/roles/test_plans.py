@@ -6,9 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hive.recipes.stacks import load_stacks
-from hive.roles.json_replies import InvalidReply
-from hive.roles.plan_rules import Ground, checked_plan
+from hive.roles.plan_basis import PlanBasis
+from hive.roles.plan_rules import checked_plan
+from hive.roles.policy import RolePolicy
 from hive.roles.profiles import load_roles
+from hive.roles.replies.objects import InvalidReply
 from hive.settings.schema import Settings
 from hive.storage.records import Brief
 from hive.workspace.trees import EMPTY_TREE, TreeStore
@@ -27,9 +29,9 @@ def check(tmp_path_factory):
         stack=(stack := load_stacks(Settings(), pytest.fail)["python"]),
         recipe=stack.recipe,
         brief=Brief(name="calc", summary="", requirements=["one"]),
-        small=False,
+        policies={"planner": RolePolicy()},
     )
-    ground = Ground(1, 1, TreeStore(home).tree(EMPTY_TREE), frozenset({1}), needs_tests=True)
+    ground = PlanBasis(1, 1, TreeStore(home).tree(EMPTY_TREE), frozenset({1}), needs_tests=True)
     return lambda reply: {each.id: each for each in checked_plan(reply, ground, team).tasks}
 
 

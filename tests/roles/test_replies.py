@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hive.roles import schemas
-from hive.roles.file_replies import edited, read_files
-from hive.roles.json_replies import InvalidReply, checked, read_json
 from hive.roles.prompts import fenced
+from hive.roles.replies.files import edited, read_files
+from hive.roles.replies.objects import InvalidReply, checked, read_json
 
 CODE = "def add(a, b):\n    return a + b\n"
 BLOCK = f"```python\n{CODE}```\n"

@@ -1,6 +1,6 @@
 import pytest
 
-from hive.recipes.environments import Lab
+from hive.recipes.environments import Environments
 from hive.recipes.stacks import load_stacks
 from hive.settings.schema import Settings
 from hive.workspace.sandbox import find_sandbox
@@ -12,8 +12,8 @@ def stacks():
 
 
 @pytest.fixture
-def lab_of(tmp_path, stacks, installs):
+def environments_of(tmp_path, stacks, installs):
     def make(name, existing=False, folder="trees"):
-        return Lab(stacks[name].recipe, find_sandbox(), Settings(), tmp_path / folder, existing)
+        return Environments(stacks[name].recipe, find_sandbox(), Settings(), tmp_path / folder, existing)
 
     return make

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hive.gates.additions import Weakening, with_additions
-from hive.gates.mutants import mutants_of
+from hive.gates.strength.additions import Weakening, with_additions
+from hive.gates.strength.mutants import mutants_of
 
 OLD = "from calc import add\n\nTWO = 2\n\n\ndef test_old():\n    assert abs(add(1, 1)) == TWO\n"
 HARMLESS = [

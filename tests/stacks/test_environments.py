@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hive.recipes.environments import Lab
+from hive.recipes.checkouts import InstallError
+from hive.recipes.environments import Environments
 from hive.recipes.registries import registry_access
-from hive.recipes.sites import InstallError
 from hive.recipes.stacks import Stack
 from hive.settings.schema import Settings
 from hive.workspace.sandbox import find_sandbox
@@ -96,20 +96,22 @@ def test_an_undeclared_import_fails_even_where_no_test_reaches_it(quick):
     assert "imports yaml, which is neither" in asked(server, "coder")[1].text
 
 
-def test_a_pin_must_be_in_the_wheel_folder_whatever_is_cached(own_settings, lab_of, tree_of, monkeypatch):
+def test_a_pin_must_be_in_the_wheel_folder_whatever_is_cached(
+    own_settings, environments_of, tree_of, monkeypatch
+):
     for folder, version in (("full", "2.0"), ("short", "1.0")):
         for name in ("pytest", "hatchling", "tiny"):
             wheel(own_settings / folder, name, version)
-    lab, tree = lab_of("python"), tree_of({"requirements.txt": "tiny==2.0\n"})
+    environments, tree = environments_of("python"), tree_of({"requirements.txt": "tiny==2.0\n"})
     monkeypatch.chdir(own_settings)
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", "full")
-    with lab.site(tree) as site:
-        assert list(site.installed.glob("lib/*/site-packages/tiny-2.0.dist-info"))
+    with environments.set_up(tree) as checkout:
+        assert list(checkout.installed.glob("lib/*/site-packages/tiny-2.0.dist-info"))
 
     monkeypatch.setenv("PIP_FIND_LINKS", "short")
     for fresh in (False, True):
-        with pytest.raises(InstallError, match=r"tiny==2\.0"), lab.site(tree, fresh=fresh):
+        with pytest.raises(InstallError, match=r"tiny==2\.0"), environments.set_up(tree, fresh=fresh):
             pass
 
 
@@ -127,12 +129,15 @@ def test_only_the_credentials_of_a_named_registry_are_passed_on(own_settings, mo
 def test_an_environment_is_made_once_and_again_if_it_is_not_whole(own_settings, tmp_path, tree_of):
     install = 'echo >> "$DOWNLOADS/runs"; mkdir "$ENV"; touch "$ENV/a"; [ ! -f broken ] && touch "$ENV/b"'
     stack = Stack(name="sh", install=install, test="", test_files=(), test_pattern="", test_example="")
-    lab, tree = Lab(stack.recipe, find_sandbox(), Settings(), tmp_path / "trees"), tree_of({})
+    environments, tree = (
+        Environments(stack.recipe, find_sandbox(), Settings(), tmp_path / "trees"),
+        tree_of({}),
+    )
 
     def use(tree):
-        with lab.site(tree) as site:
-            assert site.run('test -f "$ENV/b" && ! touch "$ENV/c"').ok
-            return site.installed
+        with environments.set_up(tree) as checkout:
+            assert checkout.run('test -f "$ENV/b" && ! touch "$ENV/c"').ok
+            return checkout.installed
 
     def runs():
         return len((tmp_path / "cache/downloads/shared/runs").read_text())
@@ -165,22 +170,24 @@ def build_wheel(folder, *_, **__):
 
 
 def test_an_existing_projects_installed_copy_never_answers_for_the_tree(
-    own_settings, lab_of, tree_of, monkeypatch
+    own_settings, environments_of, tree_of, monkeypatch
 ):
     wheel(own_settings / "wheels", "pytest", "1.0")
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", str(own_settings / "wheels"))
     manifest = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
     project = {"pyproject.toml": manifest, "backend.py": BACKEND}
-    lab = lab_of("python", existing=True)
-    with lab.site(tree_of({**project, "lib/old/__init__.py": "VALUE = 1", "lib/gone.py": ""})) as first:
+    environments = environments_of("python", existing=True)
+    with environments.set_up(
+        tree_of({**project, "lib/old/__init__.py": "VALUE = 1", "lib/gone.py": ""})
+    ) as first:
         assert first.run("python -c 'import gone'").ok
 
-    with lab.site(tree_of({**project, "lib/old/__init__.py": "VALUE = 2"})) as site:
+    with environments.set_up(tree_of({**project, "lib/old/__init__.py": "VALUE = 2"})) as checkout:
         shown = "old.VALUE, importlib.metadata.version('old'), old._built.CACHE"
-        value, version, cache = site.run(
+        value, version, cache = checkout.run(
             f'python -c "import old._built, importlib.metadata; print({shown})"'
         ).output.split()
-        assert (site.installed, value, version) == (first.installed, "2", "1")
+        assert (checkout.installed, value, version) == (first.installed, "2", "1")
         assert "downloads/project-" in cache
-        assert not site.run("python -c 'import gone'").ok
+        assert not checkout.run("python -c 'import gone'").ok

@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from hive.errors import Stopped
-from hive.gates.launch import launch_failure, readme_command
-from hive.recipes.environments import Lab
+from hive.gates.dynamic.launch import launch_failure, readme_command
+from hive.recipes.environments import Environments
 from hive.recipes.stacks import Stack
 from hive.settings.schema import Sandbox, Settings
 from hive.storage.records import Launch
@@ -78,17 +78,19 @@ def test_a_toolman_task_runs_the_readmes_command(quick, hermes_home, command, st
 
 
 @pytest.fixture
-def open_site(tmp_path, tree_of, installs):
+def open_checkout(tmp_path, tree_of, installs):
     """Without a loopback of its own, as on macOS."""
     stack = Stack(name="sh", test="", test_files=(), test_pattern="", test_example="")
-    lab = Lab(stack.recipe, UNCONFINED, Settings(sandbox=Sandbox(test_seconds=8)), tmp_path / "trees")
-    with lab.site(tree_of({})) as site:
-        yield site
+    environments = Environments(
+        stack.recipe, UNCONFINED, Settings(sandbox=Sandbox(test_seconds=8)), tmp_path / "trees"
+    )
+    with environments.set_up(tree_of({})) as checkout:
+        yield checkout
 
 
-def test_a_server_that_crashes_shows_why(open_site):
+def test_a_server_that_crashes_shows_why(open_checkout):
     failure = launch_failure(
-        open_site, Launch("echo no such module; exit 3", f"http://127.0.0.1:{free_port()}/")
+        open_checkout, Launch("echo no such module; exit 3", f"http://127.0.0.1:{free_port()}/")
     )
     assert failure.detail.splitlines() == [
         "no such module",
@@ -96,9 +98,9 @@ def test_a_server_that_crashes_shows_why(open_site):
     ]
 
 
-def test_another_server_cannot_answer_for_the_project(open_site):
+def test_another_server_cannot_answer_for_the_project(open_checkout):
     with socket.create_server(("127.0.0.1", 0)) as other, pytest.raises(Stopped, match="Another program"):
-        launch_failure(open_site, Launch("sleep 5", f"http://127.0.0.1:{other.getsockname()[1]}/"))
+        launch_failure(open_checkout, Launch("sleep 5", f"http://127.0.0.1:{other.getsockname()[1]}/"))
 
 
 @pytest.mark.parametrize(

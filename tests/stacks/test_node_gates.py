@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from hive.gates.declared import declared_tests
+from hive.gates.static.declared import declared_tests
 from hive.recipes.runner import run_tests
 
 pytestmark = pytest.mark.skipif(not shutil.which("npm"), reason="needs Node")
@@ -35,12 +35,15 @@ test("not never", () => {});
 
 
 @pytest.fixture
-def run(lab_of, tree_of):
+def run(environments_of, tree_of):
     def run(contents, stack="javascript", packages=None):
         manifest = {"type": "commonjs" if stack == "jest" else "module", "devDependencies": packages or {}}
-        lab, tree = lab_of(stack), tree_of({"package.json": json.dumps(manifest), **contents})
-        with lab.site(tree) as site:
-            return run_tests(site, lab.recipe, tree, next(iter(contents)))
+        environments, tree = (
+            environments_of(stack),
+            tree_of({"package.json": json.dumps(manifest), **contents}),
+        )
+        with environments.set_up(tree) as checkout:
+            return run_tests(checkout, environments.recipe, tree, next(iter(contents)))
 
     return run
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from hive.gates.strength import hunt
+from hive.gates.strength.measures import hunt
 from tests.support.server import ModelServer, Say, Status
 from tests.support.team import Team, asked, brief, build, configure, files, flags, hive, plan, task
 
@@ -92,10 +92,10 @@ def test_a_missing_extra_is_named_before_any_model_is_paid(monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_mutant_that_never_ends_is_killed_and_other_tests_have_their_say(lab_of, tree_of):
+def test_a_mutant_that_never_ends_is_killed_and_other_tests_have_their_say(environments_of, tree_of):
     code = "def down(n):\n    while n:\n        n -= 1\n    return n\n\n\nLIMIT = 3\n"
     own = "from m import down\n\n\ndef test_down():\n    assert down(3) == 0\n"
     other = "import m\n\n\ndef test_limit():\n    assert m.LIMIT == 3\n"
     tree = tree_of({"m.py": code, "test_own.py": own, "test_other.py": other})
-    found = hunt(lab_of("python"), tree, {"m.py": {3, 7}}, "test_own.py")
+    found = hunt(environments_of("python"), tree, {"m.py": {3, 7}}, "test_own.py")
     assert (found.made, found.tried, found.survivors) == (5, 5, [])

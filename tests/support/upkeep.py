@@ -5,7 +5,7 @@ import json
 from click.testing import CliRunner
 
 from hive.cli.root import cli
-from hive.orchestrator.learning import Lesson
+from hive.learning.library import Lesson
 from hive.settings.load import warn_once
 
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hive.cli.health import machine
+from hive.cli.doctor import machine
 from hive.settings.paths import hive_home, settings_file
 from tests.support.server import ModelServer, Status
 from tests.support.upkeep import hive, write

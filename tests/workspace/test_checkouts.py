@@ -4,8 +4,8 @@ import random
 import shutil
 
 from hive.storage.records import RepositoryInfo
-from hive.workspace.checkouts import Checkout
 from hive.workspace.snapshots import snapshot
+from hive.workspace.worktrees import WorkTree
 
 NAMES = ["a", "b/a", "b/c/d", "c", "c.txt", "made/own"]
 
@@ -18,45 +18,45 @@ def test_it_holds_exactly_the_tree_and_the_products(tmp_path, tree_of):
     chance, outside = random.Random(1), tmp_path / "outside"
     outside.mkdir()
     (outside / "a").write_text("the user's")
-    checkout = Checkout(tmp_path / "root", RepositoryInfo())
-    checkout.lay_out(start := tree_of({"b/a": "0"}))
-    (checkout.folder / "made").mkdir()
-    (checkout.folder / "made/x").write_text("product")
-    checkout.keep_products(start, lambda path: False)
+    worktree = WorkTree(tmp_path / "root", RepositoryInfo())
+    worktree.lay_out(start := tree_of({"b/a": "0"}))
+    (worktree.folder / "made").mkdir()
+    (worktree.folder / "made/x").write_text("product")
+    worktree.keep_products(start, lambda path: False)
     for turn in range(30):
         wanted = {name: str(chance.randrange(3)) for name in chance.sample(NAMES, 3)}
-        checkout = Checkout(tmp_path / "root", RepositoryInfo())
-        assert checkout.lay_out(tree_of(wanted))
-        assert contents(checkout.folder) == wanted | {"made/x": "product"}
-        shutil.rmtree(place := checkout.folder / "b", ignore_errors=True)
+        worktree = WorkTree(tmp_path / "root", RepositoryInfo())
+        assert worktree.lay_out(tree_of(wanted))
+        assert contents(worktree.folder) == wanted | {"made/x": "product"}
+        shutil.rmtree(place := worktree.folder / "b", ignore_errors=True)
         place.symlink_to(outside) if turn % 2 else place.write_text("no folder")
-        (checkout.folder / chance.choice(["a", "c", "made/stray"])).write_text("9")
+        (worktree.folder / chance.choice(["a", "c", "made/stray"])).write_text("9")
     assert contents(outside) == {"a": "the user's"}
 
 
 def test_a_product_that_is_changed_or_lost_is_damage_unless_it_is_an_output(tmp_path, tree_of):
-    checkout, tree = Checkout(tmp_path / "root", RepositoryInfo()), tree_of({"a": ""})
-    checkout.lay_out(tree)
+    worktree, tree = WorkTree(tmp_path / "root", RepositoryInfo()), tree_of({"a": ""})
+    worktree.lay_out(tree)
     for name in ("dist", "packages"):
-        (checkout.folder / name).mkdir()
-        (checkout.folder / name / "x").touch()
-    checkout.keep_products(tree, "dist/".__eq__)
-    (checkout.folder / "dist/x").rename(checkout.folder / "dist/y")
-    assert checkout.lay_out(tree) and (checkout.folder / "dist/y").exists()
-    (checkout.folder / "packages/x").unlink()
-    assert not checkout.lay_out(tree)
+        (worktree.folder / name).mkdir()
+        (worktree.folder / name / "x").touch()
+    worktree.keep_products(tree, "dist/".__eq__)
+    (worktree.folder / "dist/x").rename(worktree.folder / "dist/y")
+    assert worktree.lay_out(tree) and (worktree.folder / "dist/y").exists()
+    (worktree.folder / "packages/x").unlink()
+    assert not worktree.lay_out(tree)
 
 
 def test_a_snapshot_that_skips_untouched_files_sees_folders_that_changed_places(tmp_path, tree_of):
-    checkout, tree = (
-        Checkout(tmp_path / "root", RepositoryInfo()),
+    worktree, tree = (
+        WorkTree(tmp_path / "root", RepositoryInfo()),
         tree_of({"a/x": "1", "b/x": "2", "c": "3", "d": "4"}),
     )
-    checkout.lay_out(tree)
+    worktree.lay_out(tree)
     for old, new in ("at", "ba", "tb"):
-        (checkout.folder / old).rename(checkout.folder / new)
-    (checkout.folder / "c").write_text("5")
-    assert list(snapshot(checkout.folder, tree, (), since=checkout.laid_out)[0].changes_since(tree)) == [
+        (worktree.folder / old).rename(worktree.folder / new)
+    (worktree.folder / "c").write_text("5")
+    assert list(snapshot(worktree.folder, tree, (), since=worktree.laid_out)[0].changes_since(tree)) == [
         "a/x",
         "b/x",
         "c",

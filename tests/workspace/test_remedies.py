@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from hive.cli.health import machine
+from hive.cli.doctor import machine
 from hive.settings.schema import Settings
 from hive.workspace.sandbox.remedies import namespace_remedy
 from tests.support.sandboxes import sandbox_named

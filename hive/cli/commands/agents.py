@@ -2,11 +2,10 @@
 
 import click
 
+from hive.cli.options import json_option
 from hive.i18n import tr
 
 DEFAULT_TOOLKITS = "a2a,notepad"
-
-json_option = click.option("--json", "as_json", is_flag=True, help=tr("Print JSON."))
 
 
 @click.group(invoke_without_command=True, help=tr("Create, instruct and remove the daemon's agents."))
@@ -25,7 +24,7 @@ def command(context: click.Context) -> None:
 @click.option("--model", help=tr("Its model, if not the one in your settings."))
 @click.option("--base-url", help=tr("A Chat Completions server for that model."))
 def add(name: str, role: str, tools: str, model: str | None, base_url: str | None) -> None:
-    from hive.daemon import roster
+    from hive.daemon.agents import roster
 
     agent = roster.add(name, role, tools, model, base_url)
     click.echo(tr('Created {name}. Give it a goal with: hive agents tell {name} "…"', name=agent.name))
@@ -38,7 +37,7 @@ def add(name: str, role: str, tools: str, model: str | None, base_url: str | Non
     "--every", type=click.IntRange(1, 10**9), metavar="N", help=tr("Repeat it every N daemon cycles.")
 )
 def tell(name: str, goal: str, every: int | None) -> None:
-    from hive.daemon import roster
+    from hive.daemon.agents import roster
     from hive.daemon.control import daemon_status
 
     new_id = roster.tell(name, goal, every)
@@ -50,13 +49,13 @@ def tell(name: str, goal: str, every: int | None) -> None:
 @command.command("list", help=tr("List the agents, and the tokens they have spent today."))
 @json_option
 def list_agents(as_json: bool) -> None:
-    from hive.cli.upkeep.display import say_json
-    from hive.daemon import roster
+    from hive.cli.terminal.display import print_json
+    from hive.daemon.agents import roster
     from hive.text import one_line
 
     overview = roster.overview()
     if as_json:
-        say_json(overview)
+        print_json(overview)
         return
     if not overview.agents:
         click.echo(tr('There are no agents. Create one with: hive agents add NAME --role "…"'))
@@ -85,13 +84,13 @@ def list_agents(as_json: bool) -> None:
 def show(name: str, as_json: bool) -> None:
     from textwrap import indent
 
-    from hive.cli.upkeep.display import say_json
-    from hive.daemon import roster
+    from hive.cli.terminal.display import print_json
+    from hive.daemon.agents import roster
     from hive.text import one_line, printable
 
     entry = roster.describe(name)
     if as_json:
-        say_json(entry)
+        print_json(entry)
         return
     agent = entry.agent
     click.echo(f"{agent.agent_id} [{_in_words(agent.status)}]  {one_line(agent.role, 300)}".rstrip())
@@ -111,7 +110,7 @@ def show(name: str, as_json: bool) -> None:
 @click.argument("name")
 @click.argument("item", metavar="ID")
 def cancel(name: str, item: str) -> None:
-    from hive.daemon import roster
+    from hive.daemon.agents import roster
 
     roster.cancel(name, item)
     click.echo(tr("Cancelled {id}.", id=item))
@@ -122,7 +121,7 @@ def cancel(name: str, item: str) -> None:
 )
 @click.argument("name")
 def remove(name: str) -> None:
-    from hive.daemon import roster
+    from hive.daemon.agents import roster
 
     click.echo(tr("Removed {name}.", name=roster.remove(name).name))
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from hive.cli.options import build_option, check_option, run_options
+from hive.cli.options import build_option, check_option, run_options, text_or_file
 from hive.i18n import tr
 
 
@@ -14,35 +14,8 @@ from hive.i18n import tr
 @build_option
 @check_option
 @run_options
-def command(
-    request: str | None,
-    file: str | None,
-    build: str | None,
-    checks: tuple[str, ...],
-    detach: bool,
-    as_json: bool,
-    **flags: Any,
-) -> None:
-    from hive.cli import inputs
-    from hive.cli.session import Session, with_flags
-    from hive.orchestrator.builds import find_build
-    from hive.orchestrator.requests import checked_words, request_change
-    from hive.orchestrator.run import Run
-    from hive.recipes.variables import store_variables
-    from hive.settings.load import load_settings
+def command(request: str | None, file: str | None, as_json: bool, **flags: Any) -> None:
+    from hive import api
+    from hive.cli.session import Session
 
-    def prepare(run: Run) -> None:
-        flags["env"] = inputs.parse_variables(flags["env"])
-        store_variables(run.build.folder, flags["env"])
-        options = with_flags(run.checkpoint.options, {**flags, "yes": bool(flags["yes"])})
-        options.checks = list(dict.fromkeys([*options.checks, *commands]))
-        session.check(settings, options)
-        run.checkpoint.options = options
-        request_change(run, words)
-
-    session = Session(as_json)
-    with session.guarded():
-        settings = load_settings()
-        words = checked_words(inputs.read_words(request, file), settings)
-        commands = inputs.checked_commands(checks, settings)
-        session.carry_out(find_build(build), settings, prepare, detach=detach)
+    Session(as_json).call(api.change, **text_or_file("request", request, file), **flags)

@@ -28,14 +28,15 @@ if TYPE_CHECKING:
 )
 def command(builds: tuple[str, ...], dry_run: bool, older_than: int | None) -> None:
     from governance.entropy import Sweep
-    from hive.cli.upkeep.skills import registry
+    from hive.builds.store import state_and_project
+    from hive.cli.terminal.skills import registry
     from hive.errors import UsageError
     from hive.settings.load import load_settings
     from hive.settings.paths import cache_dir, workspaces_dir
     from hive.storage.files import remove_tree
 
     ages = load_settings().entropy
-    sweep = Sweep(workspaces_dir(), cache_dir(), remove_tree, dry_run)
+    sweep = Sweep(workspaces_dir(), cache_dir(), remove_tree, state_and_project, dry_run)
     if builds:
         known = {path.name: path for path in sweep.builds()}
         if unknown := [name for name in builds if name not in known]:
@@ -63,7 +64,7 @@ def command(builds: tuple[str, ...], dry_run: bool, older_than: int | None) -> N
 
 
 def _report(items: "list[Item]", dry_run: bool) -> None:
-    from hive.cli.upkeep.display import say, say_table, size
+    from hive.cli.terminal.display import say, say_table, size
 
     kinds = {
         "workspace": tr("workspace"),

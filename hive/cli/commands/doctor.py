@@ -9,9 +9,9 @@ from hive.i18n import tr
 @click.option("--offline", is_flag=True, help=tr("Send no request to the model."))
 @click.option("--json", "as_json", is_flag=True, help=tr("Print the findings as one JSON object."))
 def command(offline: bool, as_json: bool) -> None:
-    from hive.cli.health import examine
-    from hive.cli.health.findings import show
-    from hive.cli.upkeep.display import say, say_json
+    from hive.cli.doctor import examine
+    from hive.cli.doctor.findings import show
+    from hive.cli.terminal.display import print_json, say
 
     findings = []
     for finding in examine(offline):
@@ -20,7 +20,7 @@ def command(offline: bool, as_json: bool) -> None:
             show(finding)
     failures = sum(finding.status == "fail" for finding in findings)
     if as_json:
-        say_json({"ok": not failures, "checks": findings})
+        print_json({"ok": not failures, "checks": findings})
     else:
         say(
             "\n"

@@ -7,8 +7,8 @@ from hive.i18n import tr
 
 @click.command(help=tr("Write hive.json and teach Hermes to use HIVE. Safe to repeat."))
 def command() -> None:
-    from hive.cli.upkeep.display import say
-    from hive.cli.upkeep.home import describe, furnish
+    from hive.cli.setup.home import describe, furnish
+    from hive.cli.terminal.display import say
     from hive.errors import UsageError
     from hive.settings.load import load_settings
     from hive.settings.resolve import resolve_endpoint

@@ -4,19 +4,19 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hive.cli.help import columns
 from hive.cli.options import json_option
+from hive.cli.terminal.help import columns
 from hive.i18n import tr
 
 if TYPE_CHECKING:
-    from hive.orchestrator.builds import Build
+    from hive.builds.store import Build
 
 
 @click.command(help=tr("List the builds, oldest first."))
 @json_option
 def command(as_json: bool) -> None:
-    from hive.cli.screens import print_json
-    from hive.orchestrator.builds import all_builds
+    from hive.builds.store import all_builds
+    from hive.cli.terminal.display import print_json
 
     rows = [_row(build) for build in all_builds()]
     if as_json:
@@ -34,15 +34,15 @@ def _row(build: "Build") -> dict[str, Any]:
 
     row = {"build": build.id, "workspace": str(build.folder), "running": build.is_running()}
     try:
-        now = build.checkpoint()
-        name = now.brief.name if now.brief else one_line(build.request.idea, 30)
+        checkpoint = build.checkpoint()
+        name = checkpoint.brief.name if checkpoint.brief else one_line(build.request.idea, 30)
     except HiveError as error:
         return row | {"state": "?", "name": one_line(str(error), 200), "project": None, "tokens": 0}
     return row | {
-        "state": now.state,
+        "state": checkpoint.state,
         "name": name,
-        "project": now.project or None,
-        "tokens": now.usage.total_tokens,
+        "project": checkpoint.project or None,
+        "tokens": checkpoint.usage.total_tokens,
     }
 
 

@@ -14,10 +14,10 @@ from hive.i18n import tr
 @click.option("--full", is_flag=True, help=tr("Also show prompts, replies and tool results."))
 @json_option
 def command(build: str | None, task: str | None, full: bool, as_json: bool) -> None:
-    from hive.cli.events import describe, details
-    from hive.cli.screens import print_json
+    from hive.builds.store import find_build
+    from hive.cli.terminal.display import print_json
+    from hive.cli.terminal.events import describe, details
     from hive.errors import UsageError
-    from hive.orchestrator.builds import find_build
     from hive.storage.audit import Event
     from hive.text import one_line, printable
 

@@ -14,6 +14,6 @@ def command() -> None:
     from hive.settings.install import require_extra
 
     require_extra("mcp", "mcp")
-    from hive.cli.mcp_server import server
+    from hive.integrations.mcp_server import server
 
     server.run()

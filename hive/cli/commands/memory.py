@@ -26,7 +26,7 @@ def command() -> None:
 @_domain
 @_json
 def list_(domain: "Domain | None", as_json: bool) -> None:
-    from hive.orchestrator.learning import open_memory
+    from hive.learning.library import open_memory
     from hive.settings.load import load_settings
 
     records = open_memory(load_settings(), by_meaning=False).records(domain)
@@ -39,7 +39,7 @@ def list_(domain: "Domain | None", as_json: bool) -> None:
 @click.option("--limit", type=click.IntRange(1), default=10, help=tr("At most so many (10)."))
 @_json
 def search(words: tuple[str, ...], domain: "Domain | None", limit: int, as_json: bool) -> None:
-    from hive.orchestrator.learning import search_memory
+    from hive.learning.library import search_memory
     from hive.settings.load import load_settings
 
     _show(search_memory(load_settings(), " ".join(words), domain, limit), as_json, tr("Nothing matches."))
@@ -50,7 +50,7 @@ def search(words: tuple[str, ...], domain: "Domain | None", limit: int, as_json:
 @click.option("--all", "everything", is_flag=True, help=tr("Forget every memory."))
 def forget(ids: tuple[str, ...], everything: bool) -> None:
     from hive.errors import HiveError, UsageError
-    from hive.orchestrator.learning import open_index, open_memory
+    from hive.learning.library import open_index, open_memory
     from hive.settings.load import load_settings
 
     if everything == bool(ids):
@@ -73,11 +73,11 @@ def forget(ids: tuple[str, ...], everything: bool) -> None:
 
 
 def _show(records: "list[Record]", as_json: bool, when_empty: str) -> None:
-    from hive.cli.upkeep.display import say, say_json, say_table
+    from hive.cli.terminal.display import print_json, say, say_table
     from hive.text import one_line
 
     if as_json:
-        say_json(records)
+        print_json(records)
     elif records:
         heading = (tr("Id"), tr("Domain"), tr("Build"), tr("Memory"))
         say_table([heading, *((r.id, r.domain, r.build, one_line(r.text, 70)) for r in records)])

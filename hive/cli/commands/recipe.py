@@ -33,16 +33,18 @@ from hive.i18n import tr
 def command(folder: str, save: bool, save_home: bool, as_json: bool, **flags: Any) -> None:
     from pathlib import Path
 
-    from hive.cli import inputs, preflight
-    from hive.cli.recipe_screen import survey_lines
-    from hive.cli.screens import print_json, show
+    from hive.builds.checkpoint import Options
     from hive.cli.session import Session
-    from hive.cli.views import ProgressLines
-    from hive.orchestrator.checkpoint import Options
+    from hive.cli.terminal.display import print_json
+    from hive.cli.terminal.recipe_screen import survey_lines
+    from hive.cli.terminal.screens import show
+    from hive.cli.terminal.views import PlainView, has_terminal
+    from hive.entry import inputs, preflight
     from hive.orchestrator.survey import survey
     from hive.recipes.variables import values_of
     from hive.settings.load import load_settings
 
+    view = PlainView()
     with Session(as_json).guarded():
         settings, passed = load_settings(), inputs.parse_variables(flags["env"])
         options = Options(
@@ -51,12 +53,12 @@ def command(folder: str, save: bool, save_home: bool, as_json: bool, **flags: An
         found = survey(
             Path(folder).expanduser().resolve(),
             settings,
-            preflight.sandbox_for(settings, options),
+            preflight.sandbox_for(settings, options, view.ask if has_terminal() else None)[0],
             options=None if flags["no_model"] else options,
             passed=values_of(passed),
             runs_all=not flags["quick"],
             save="home" if save_home else "repository" if save else "",
-            tell=ProgressLines().tell,
+            on_event=view.show,
         )
     show(survey_lines(found), err=as_json)
     if as_json:

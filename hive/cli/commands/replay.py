@@ -16,10 +16,11 @@ from hive.i18n import tr
 def command(build: str | None, as_json: bool) -> None:
     from dataclasses import asdict
 
-    from hive.cli.preflight import sandbox_for
-    from hive.cli.screens import print_json
+    from hive.builds.store import find_build
     from hive.cli.session import Session
-    from hive.orchestrator.builds import find_build
+    from hive.cli.terminal.display import print_json
+    from hive.cli.terminal.views import PlainView, has_terminal
+    from hive.entry.preflight import sandbox_for
     from hive.orchestrator.replay import replay
     from hive.settings.load import load_settings
     from hive.text import printable
@@ -27,7 +28,8 @@ def command(build: str | None, as_json: bool) -> None:
     with Session(as_json).guarded():
         found, settings = find_build(build), load_settings()
         with found.locked():
-            result = replay(found, settings, sandbox_for(settings, found.checkpoint().options))
+            ask = PlainView().ask if has_terminal() else None
+            result = replay(found, settings, sandbox_for(settings, found.checkpoint().options, ask)[0])
     if result.difference:
         message = tr("First difference, at event {event}: {what}", event=result.event, what=result.difference)
     else:

@@ -14,6 +14,6 @@ from hive.i18n import tr
 @click.option("--engine", metavar="NAME", help=tr("Who writes the code: auto, llm or an installed engine."))
 @click.option("--language", type=click.Choice(["en", "zh"], case_sensitive=False), help=tr("For messages."))
 def command(no_interactive: bool, **choices: str | None) -> None:
-    from hive.cli.upkeep.wizard import Choices, Wizard
+    from hive.cli.setup.wizard import Choices, Wizard
 
     Wizard(Choices(**choices)).run(interactive=not no_interactive)

@@ -14,15 +14,15 @@ def command() -> None:
 @click.option("--all", "everything", is_flag=True, help=tr("Also rejected, merged and archived ones."))
 @click.option("--json", "as_json", is_flag=True, help=tr("Print whole records as JSON."))
 def list_(everything: bool, as_json: bool) -> None:
-    from hive.cli.upkeep.display import say, say_json, say_table
-    from hive.cli.upkeep.skills import describe_overlap, describe_status, registry
+    from hive.cli.terminal.display import print_json, say, say_table
+    from hive.cli.terminal.skills import describe_overlap, describe_status, registry
     from hive.text import one_line
 
     with registry() as governor:
         skills = governor.skills()
     shown = [skill for skill in skills if everything or skill.status in ("candidate", "approved")]
     if as_json:
-        say_json(shown)
+        print_json(shown)
         return
     if not shown:
         say(tr("No skill is waiting or approved. Each build that ends DONE proposes one."))
@@ -40,9 +40,9 @@ def list_(everything: bool, as_json: bool) -> None:
 @command.command(help=tr("Show a skill as a build would be given it."))
 @click.argument("name")
 def show(name: str) -> None:
-    from hive.cli.upkeep.display import say
-    from hive.cli.upkeep.skills import describe_overlap, describe_status, registry
-    from hive.orchestrator.learning import skill_note
+    from hive.cli.terminal.display import say
+    from hive.cli.terminal.skills import describe_overlap, describe_status, registry
+    from hive.learning.library import skill_note
 
     with registry() as governor:
         skill = governor.get(name)
@@ -58,8 +58,8 @@ def show(name: str) -> None:
 @click.argument("name")
 @click.option("--replace", is_flag=True, help=tr("Archive any approved skill that it overlaps."))
 def approve(name: str, replace: bool) -> None:
-    from hive.cli.upkeep.display import say
-    from hive.cli.upkeep.skills import registry
+    from hive.cli.terminal.display import say
+    from hive.cli.terminal.skills import registry
 
     with registry() as governor:
         archived = governor.approve(name, replace=replace)
@@ -71,8 +71,8 @@ def approve(name: str, replace: bool) -> None:
 @command.command(help=tr("Keep a skill, and later ones like it, out of every build."))
 @click.argument("name")
 def reject(name: str) -> None:
-    from hive.cli.upkeep.display import say
-    from hive.cli.upkeep.skills import registry
+    from hive.cli.terminal.display import say
+    from hive.cli.terminal.skills import registry
 
     with registry() as governor:
         governor.reject(name)
@@ -83,8 +83,8 @@ def reject(name: str) -> None:
 @click.argument("name")
 @click.argument("into")
 def merge(name: str, into: str) -> None:
-    from hive.cli.upkeep.display import say
-    from hive.cli.upkeep.skills import registry
+    from hive.cli.terminal.display import say
+    from hive.cli.terminal.skills import registry
     from hive.errors import UsageError
 
     with registry() as governor:

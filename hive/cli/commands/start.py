@@ -11,7 +11,7 @@ from hive.i18n import tr
 @click.option("--at-login", is_flag=True, help=tr("Also start it at every login (systemd or launchd)."))
 def command(foreground: bool, test_mode: bool, at_login: bool) -> None:
     from hive.daemon import control, login
-    from hive.daemon.caps import Caps
+    from hive.daemon.queue.caps import Caps
     from hive.errors import UsageError
     from hive.settings.load import load_settings
 

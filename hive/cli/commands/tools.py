@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from hive.cli.options import json_option
 from hive.i18n import tr
 
 if TYPE_CHECKING:
@@ -12,9 +13,9 @@ if TYPE_CHECKING:
 
 @click.command(help=tr("List the toolkits, their tools and the roles that have them."))
 @click.argument("toolkit", required=False)
-@click.option("--json", "as_json", is_flag=True, help=tr("Print one JSON object."))
+@json_option
 def command(toolkit: str | None, as_json: bool) -> None:
-    from hive.cli.upkeep.display import say_json
+    from hive.cli.terminal.display import print_json
     from hive.roles.profiles import load_roles
     from hive.settings.load import load_settings
 
@@ -22,7 +23,7 @@ def command(toolkit: str | None, as_json: bool) -> None:
     roles = {name: list(role.tools) for name, role in load_roles(settings).items()}
     toolkits = _survey(roles, settings, toolkit)
     if as_json:
-        say_json({"toolkits": toolkits})
+        print_json({"toolkits": toolkits})
     elif toolkit:
         _show_tools(toolkits)
     else:

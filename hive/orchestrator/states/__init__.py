@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
-from hive.orchestrator.context import Context
-from hive.orchestrator.machine import Move, State
+from hive.builds.states import State
+from hive.orchestrator.context import BuildContext
+from hive.orchestrator.machine import Move
 from hive.orchestrator.states import briefing, planning, verifying, working
 
-HANDLERS: dict[State, Callable[[Context], Move]] = {
+HANDLERS: dict[State, Callable[[BuildContext], Move]] = {
     State.IDLE: briefing.idle,
     State.ARCHITECTING: briefing.architecting,
     State.CONFIRMING: briefing.confirming,

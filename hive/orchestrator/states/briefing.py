@@ -1,82 +1,75 @@
 """From the user's words to a confirmed brief."""
 
+import re
+
 from msgspec.structs import replace
 
-from hive.i18n import tr
-from hive.orchestrator.checkpoint import Setback
-from hive.orchestrator.context import Context
+from hive.builds.checkpoint import Checkpoint, Setback
+from hive.i18n import english
+from hive.orchestrator.context import BuildContext
 from hive.orchestrator.machine import Move
+from hive.orchestrator.preparation import prepare
 from hive.roles.architect import draft_brief
-from hive.roles.json_replies import InvalidReply
+from hive.roles.replies.objects import InvalidReply
 from hive.storage.records import Brief
 
-_CONFIRMATIONS = (
-    "y",
-    "yes",
-    "ok",
-    "okay",
-    "confirm",
-    "confirmed",
-    "go",
-    "go ahead",
-    "是",
-    "是的",
-    "好",
-    "好的",
-    "确认",
-)
+_CONFIRMATIONS = re.compile(r"y|yes|ok|okay|confirm|confirmed|go|go ahead|是的?|好的?|确认")
 
 
-def idle(context: Context) -> Move:
+def idle(context: BuildContext) -> Move:
     if brief := context.build.request.brief:
-        _confirm(context, replace(brief, confirmed_by="--brief"))
-        return Move("ready_brief", tr("the brief was given"))
-    return Move("idea", tr("drafting the brief"))
-
-
-def architecting(context: Context) -> Move:
-    now, ground = context.checkpoint, context.groundwork()
-    may_ask = len(now.versions[-1].answers) < now.limits.max_dialogue_turns
-    try:
-        brief = draft_brief(
-            ground.team,
-            f"d{now.drafts + 1}.architect",
-            ground.assembler.origin,
-            [name for name, stack in context.stacks.items() if not stack.existing_only or name == now.stack],
-            may_ask=may_ask and not now.options.yes,
+        return Move(
+            "ready_brief",
+            english("the brief was given"),
+            checkpoint=_confirmed(context, replace(brief, confirmed_by="--brief")),
         )
-    except InvalidReply as mistake:
-        now.drafts += 1
-        now.setback = Setback(tr("The Architect gave no valid brief"), str(mistake))
-        return Move("no_brief", now.setback.summary)
-    now.drafts += 1
-    name = now.brief.name if now.brief and now.version > 1 else brief.name
-    now.brief = replace(brief, name=name, version=now.version, questions=brief.questions if may_ask else [])
-    now.setback = None
-    return Move("drafted", f"{name}: {brief.summary}")
+    return Move("idea", english("drafting the brief"))
 
 
-def confirming(context: Context) -> Move:
-    now, brief = context.checkpoint, context.checkpoint.brief
-    assert brief
-    answer, now.answer = now.answer or ("" if now.options.yes else context.ask_user(brief)), ""
-    if answer and answer.strip(" .!。！").lower() not in _CONFIRMATIONS:
-        now.versions[-1].answers.append((brief.questions, answer))
-        return Move("answered", tr("the user answered"))
-    unanswered = [
-        tr("Left to the builder's judgement: {question}", question=each) for each in brief.questions
+def architecting(context: BuildContext) -> Move:
+    setup, checkpoint = prepare(context), context.checkpoint.changed(drafts=context.checkpoint.drafts + 1)
+    may_ask = len(checkpoint.versions[-1].answers) < checkpoint.limits.max_dialogue_turns
+    stacks = [
+        name for name, stack in context.stacks.items() if not stack.existing_only or name == checkpoint.stack
     ]
-    by = "--yes" if now.options.yes and not answer else "user"
-    _confirm(
-        context, replace(brief, confirmed_by=by, questions=[], assumptions=[*brief.assumptions, *unanswered])
+    key, origin = f"d{checkpoint.drafts}.architect", setup.assembler.origin
+    try:
+        brief = draft_brief(setup.runner, key, origin, stacks, may_ask=may_ask and not checkpoint.options.yes)
+    except InvalidReply as mistake:
+        setback = Setback(english("The Architect gave no valid brief"), str(mistake))
+        return Move("no_brief", setback.summary, checkpoint=checkpoint.changed(setback=setback))
+    name = checkpoint.brief.name if checkpoint.brief and checkpoint.version > 1 else brief.name
+    brief = replace(
+        brief, name=name, version=checkpoint.version, questions=brief.questions if may_ask else []
     )
-    return Move("confirmed", tr("confirmed by --yes") if by == "--yes" else tr("confirmed by the user"))
+    return Move(
+        "drafted", f"{name}: {brief.summary}", checkpoint=checkpoint.changed(brief=brief, setback=None)
+    )
 
 
-def _confirm(context: Context, brief: Brief) -> None:
-    now = context.checkpoint
-    now.brief = brief
-    is_open = not (now.options.stack or now.versions[-1].start)
-    if is_open and (stack := context.stacks.get(brief.stack.lower())) and not stack.existing_only:
-        now.stack = brief.stack.lower()
+def confirming(context: BuildContext) -> Move:
+    checkpoint, brief = context.checkpoint, context.checkpoint.brief
+    assert brief
+    answer = checkpoint.answer or ("" if checkpoint.options.yes else context.ask_user(brief))
+    if answer and not _CONFIRMATIONS.fullmatch(answer.strip(" .!。！").lower()):
+        answers = [*checkpoint.versions[-1].answers, (brief.questions, answer)]
+        return Move(
+            "answered",
+            english("the user answered"),
+            checkpoint=checkpoint.with_latest(answers=answers).changed(answer=""),
+        )
+    unanswered = [
+        english("Left to the builder's judgement: {question}", question=each) for each in brief.questions
+    ]
+    by = "--yes" if checkpoint.options.yes and not answer else "user"
+    brief = replace(brief, confirmed_by=by, questions=[], assumptions=[*brief.assumptions, *unanswered])
+    reason = english("confirmed by --yes") if by == "--yes" else english("confirmed by the user")
+    return Move("confirmed", reason, checkpoint=_confirmed(context, brief))
+
+
+def _confirmed(context: BuildContext, brief: Brief) -> Checkpoint:
+    checkpoint, stack = context.checkpoint, context.stacks.get(brief.stack.lower())
+    is_open = not (checkpoint.options.stack or checkpoint.versions[-1].start)
+    name = brief.stack.lower() if is_open and stack and not stack.existing_only else checkpoint.stack
     context.build.save(brief)
+    return checkpoint.changed(brief=brief, stack=name, answer="")

@@ -1,97 +1,95 @@
 """Making a plan, and making another when one does not hold."""
 
-from hive.i18n import english, tr
-from hive.orchestrator.checkpoint import Setback, TaskProgress
-from hive.orchestrator.context import Context
+from hive.builds.checkpoint import Setback
+from hive.i18n import english
+from hive.orchestrator.context import BuildContext
 from hive.orchestrator.evidence import gather_evidence
 from hive.orchestrator.machine import Move
-from hive.orchestrator.scheduling import attempts_of, start_attempts
-from hive.roles.json_replies import InvalidReply
-from hive.roles.plan_rules import Ground
+from hive.orchestrator.preparation import prepare
+from hive.orchestrator.scheduling import start_attempts
+from hive.orchestrator.verdicts import most_replans
+from hive.roles.plan_basis import PlanBasis
 from hive.roles.planner import make_plan
+from hive.roles.replies.objects import InvalidReply
 
 
-def planning(context: Context) -> Move:
-    now, build, setback = context.checkpoint, context.build, context.checkpoint.setback
-    ground = _ground(context)
+def planning(context: BuildContext) -> Move:
+    basis, setback = _basis(context), context.checkpoint.setback
+    checkpoint = context.checkpoint.changed(plan=basis.plan)
     failure = (setback.summary, setback.detail) if setback else None
     try:
-        plan = make_plan(context.groundwork().team, f"p{ground.plan}.planner", ground, failure, now.launch)
+        plan = make_plan(prepare(context).runner, basis, failure, checkpoint.launch)
     except InvalidReply as mistake:
-        now.plan = ground.plan
         detail = f"{mistake}\n\n{setback.summary}\n{setback.detail}" if setback else str(mistake)
-        now.setback = Setback(
-            english("The Planner gave no valid plan"), detail, setback.task if setback else ""
-        )
-        return Move("no_plan", now.setback.summary)
-    now.plan, now.launch = ground.plan, plan.launch
-    planned, accepted = {task.key for task in plan.tasks}, len(now.accepted)
-    for key in now.with_status("pending", "running"):
-        if key not in planned:
-            now.tasks[key].status = "dropped"
-    for task in plan.tasks:
-        if task.key not in now.tasks:
-            build.save(task)
-            now.tasks[task.key] = TaskProgress(inherits=accepted)
+        setback = Setback(english("The Planner gave no valid plan"), detail, setback.task if setback else "")
+        _leave_best_work(context)
+        return Move("no_plan", setback.summary, checkpoint=checkpoint.changed(setback=setback))
+    for key in set(checkpoint.with_status("pending", "running")) - {task.key for task in plan.tasks}:
+        checkpoint = checkpoint.with_task(key, status="dropped")
+    for task in (task for task in plan.tasks if task.key not in context.checkpoint.tasks):
+        context.build.save(task)
+        checkpoint = checkpoint.with_task(task.key, inherits=len(basis.accepted))
     titles = ", ".join(task.id for task in plan.tasks[:12]) + ("…" if len(plan.tasks) > 12 else "")
-    return Move("planned", tr("plan {plan}: {titles}", plan=now.plan, titles=titles))
+    reason = english("plan {plan}: {titles}", plan=basis.plan, titles=titles)
+    return Move("planned", reason, checkpoint=checkpoint.changed(launch=plan.launch))
 
 
-def replan(context: Context) -> Move:
+def replan(context: BuildContext) -> Move:
     """Running attempts end first. Their results stay on disk, for a plan that keeps their tasks."""
-    now = context.checkpoint
+    checkpoint = context.checkpoint
     start_attempts(context)
-    for _ in now.with_status("running"):
+    for _ in checkpoint.with_status("running"):
         context.workers.next_ended()
-    assert now.setback
-    if now.replans < now.max_replans:
-        now.replans += 1
-        return Move(
-            "plan_again",
-            tr("planning again ({count} of {most})", count=now.replans, most=now.max_replans),
-        )
-    return Move("give_up", now.setback.summary)
+    assert checkpoint.setback
+    if (count := checkpoint.replans + 1) <= (most := most_replans(checkpoint)):
+        reason = english("planning again ({count} of {most})", count=count, most=most)
+        return Move("plan_again", reason, checkpoint=checkpoint.changed(replans=count))
+    _leave_best_work(context)
+    return Move("give_up", checkpoint.setback.summary)
 
 
-def failed(context: Context) -> Move:
+def failed(context: BuildContext) -> Move:
     """Only `hive resume` leads out of FAILED."""
-    now = context.checkpoint
-    if not now.has_confirmed_brief:
-        return Move("resume_brief", tr("resumed: drafting the brief again"))
-    now.replans = -1  # REPLAN counts the plan that this resume buys
-    return Move("resume_plan", tr("resumed with a new allowance"))
+    checkpoint = context.checkpoint
+    if not checkpoint.has_confirmed_brief:
+        return Move("resume_brief", english("resumed: drafting the brief again"))
+    # REPLAN counts the plan that this resume buys.
+    return Move(
+        "resume_plan", english("resumed with a new allowance"), checkpoint=checkpoint.changed(replans=-1)
+    )
 
 
-def leave_best_work(context: Context) -> None:
+def _leave_best_work(context: BuildContext) -> None:
     """The accepted work, and on top of it the failed task's most successful attempt."""
-    now, results = context.checkpoint, context.accepted_results()
-    if now.setback and now.setback.task in now.tasks and (attempts := attempts_of(context, now.setback.task)):
-        scores = [
-            (sum(each.gates.checks.values()), len(each.gates.passed), bool(each.changes)) for each in attempts
-        ]
-        results.append(max(zip(scores, range(len(attempts)), attempts, strict=True))[2])
-    if any(result.changes for result in results):
-        context.groundwork().assembler.assemble(results).checkout(context.build.best_work)
+    checkpoint, results = context.checkpoint, context.accepted_results()
+    if checkpoint.setback and (key := checkpoint.setback.task) in checkpoint.tasks:
+        attempts = context.build.attempts(key, checkpoint.tasks[key].attempt)
+        results += sorted(
+            attempts,
+            key=lambda each: (sum(each.gates.checks.values()), len(each.gates.passed), bool(each.changes)),
+        )[-1:]
+    if context.delivers and any(result.changes for result in results):
+        prepare(context).assembler.assemble(results).checkout(context.build.best_work)
 
 
-def _ground(context: Context) -> Ground:
-    now, build, work = context.checkpoint, context.build, context.groundwork()
-    accepted = [build.task(key) for key in now.accepted]
-    is_refactor = work.assembler.brief.kind == "refactor" and bool(work.baseline.guards)
-    needs_tests = not (work.proving_checks or is_refactor)
+def _basis(context: BuildContext) -> PlanBasis:
+    checkpoint, build, setup = context.checkpoint, context.build, prepare(context)
+    accepted = [build.task(key) for key in checkpoint.accepted]
+    is_refactor = setup.assembler.brief.kind == "refactor" and bool(setup.baseline.guards)
+    needs_tests = not (setup.proving_checks or is_refactor)
     uncovered = {entry.requirement for entry in gather_evidence(context) if entry.status == "unverified"}
     if not needs_tests:
         uncovered -= {number for task in accepted for number in task.requirements}
-    unaccepted = [build.task(key) for key in now.with_status("pending", "running")]
-    at_fault = now.setback.task if now.setback else ""
-    return Ground(
-        plan=now.plan + 1,
-        version=now.version,
-        tree=work.assembler.assemble(context.accepted_results()) if accepted else work.assembler.origin,
+    unaccepted = [build.task(key) for key in checkpoint.with_status("pending", "running")]
+    at_fault = checkpoint.setback.task if checkpoint.setback else ""
+    return PlanBasis(
+        plan=checkpoint.plan + 1,
+        version=checkpoint.version,
+        tree=setup.assembler.assemble(context.accepted_results()) if accepted else setup.assembler.origin,
         uncovered=frozenset(uncovered),
         needs_tests=needs_tests,
         accepted=accepted,
         unfinished=[task for task in unaccepted if task.key != at_fault],
-        reserved=[work.checks.path],
+        reserved=[setup.checks.path],
         owed=frozenset(number for task in unaccepted for number in task.requirements),
     )

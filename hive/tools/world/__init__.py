@@ -1,5 +1,6 @@
 """A simulated economy."""
 
-from hive.tools.world.toolkit import WorldState, WorldToolkit
+from hive.tools.world.state import WorldState
+from hive.tools.world.toolkit import WorldToolkit
 
 __all__ = ["WorldState", "WorldToolkit"]

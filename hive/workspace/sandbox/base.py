@@ -11,7 +11,7 @@ from hive.i18n import tr
 from hive.workspace.processes import Finished, supervise
 from hive.workspace.sandbox.openings import hosts_file, openings_for, with_proxy, without_proxies
 
-Job = dict[str, Any]
+Invocation = dict[str, Any]
 
 _STAND_IN_ID = 1000
 
@@ -67,54 +67,58 @@ class Sandbox:
         folder = os.path.realpath(cwd)
         if policy.proxied:
             policy, env = replace(policy, network=False, tcp=False), without_proxies(env)
-        job: Job = {"argv": words, "cwd": folder, "env": {**env, "PWD": folder}, "files": {}}
+        invocation: Invocation = {"argv": words, "cwd": folder, "env": {**env, "PWD": folder}, "files": {}}
         with ExitStack() as cleanup:
             if self.namespaces and not policy.network:
-                _open_network(job, policy, cleanup)
+                _open_network(invocation, policy, cleanup)
             if self.namespaces and policy.unprivileged:
-                _stand_in_user(job)
+                _stand_in_user(invocation)
             finished = supervise(
-                self._confine(job, policy),
+                self._confine(invocation, policy),
                 stdin=stdin,
                 seconds=policy.seconds,
                 memory_mb=policy.memory_mb,
                 output_bytes=policy.output_bytes,
                 silence_seconds=policy.silence_seconds,
                 watch=watch,
-                descriptors=[job["relay"]] if "relay" in job else [],
+                descriptors=[invocation["relay"]] if "relay" in invocation else [],
             )
         return self._unwrap(finished)
 
-    def _confine(self, job: Job, policy: Policy) -> Job:
-        return job
+    def _confine(self, invocation: Invocation, policy: Policy) -> Invocation:
+        return invocation
 
     def _unwrap(self, finished: Finished) -> Finished:
         return finished
 
 
-def _open_network(job: Job, policy: Policy, cleanup: ExitStack) -> None:
+def _open_network(invocation: Invocation, policy: Policy, cleanup: ExitStack) -> None:
     if not (openings := openings_for(policy.hosts, policy.proxied)):
         return
     from hive.workspace.sandbox.relay import relaying
 
-    job["relay"] = cleanup.enter_context(relaying(openings))
-    job["listen"] = [(each.address, each.port) for each in openings]
-    job["files"][os.path.realpath("/etc/hosts")] = hosts_file(openings)
+    invocation["relay"] = cleanup.enter_context(relaying(openings))
+    invocation["listen"] = [(each.address, each.port) for each in openings]
+    invocation["files"][os.path.realpath("/etc/hosts")] = hosts_file(openings)
     if policy.proxied:
-        job["env"] = with_proxy(job["env"], openings)
+        invocation["env"] = with_proxy(invocation["env"], openings)
 
 
-def _stand_in_user(job: Job) -> None:
+def _stand_in_user(invocation: Invocation) -> None:
     """Not only for root: a user from LDAP or `docker run --user` has no line in /etc/passwd.
 
     Only the number changes. Outside, the command's files still belong to whoever runs HIVE.
     """
-    job["user"] = number = _STAND_IN_ID
-    home = job["env"].get("HOME", "/") if set(job["env"].get("HOME", "")).isdisjoint(":\n") else "/"
+    invocation["user"] = number = _STAND_IN_ID
+    home = (
+        invocation["env"].get("HOME", "/")
+        if set(invocation["env"].get("HOME", "")).isdisjoint(":\n")
+        else "/"
+    )
     entries = {"passwd": f"sandbox:x:{number}:{number}::{home}:/bin/sh", "group": f"sandbox:x:{number}:"}
     for name, entry in entries.items():
         if (path := Path("/etc", name).resolve()).exists():
-            job["files"][str(path)] = os.fsencode(f"{entry}\n") + path.read_bytes()
+            invocation["files"][str(path)] = os.fsencode(f"{entry}\n") + path.read_bytes()
 
 
 def _unfit(argv: list[str], cwd: Path, env: Mapping[str, str]) -> str:

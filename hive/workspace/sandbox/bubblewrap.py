@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from hive.i18n import tr
 from hive.workspace.processes import Finished, cannot_start
-from hive.workspace.sandbox.base import Job, Policy, Sandbox
+from hive.workspace.sandbox.base import Invocation, Policy, Sandbox
 from hive.workspace.sandbox.view import view_of
 
 # bwrap exits 1 for its own failures and for a missing program, as a failing test does. This shell tells
@@ -30,26 +30,35 @@ class Bubblewrap(Sandbox):
             return ()
         return (tr("As root, a command can change the permissions of devices such as /dev/null."),)
 
-    def _confine(self, job: Job, policy: Policy) -> Job:
+    def _confine(self, invocation: Invocation, policy: Policy) -> Invocation:
         view = view_of(policy)
         size = ["--size", str(policy.memory_mb << 20)] if "--size" in self._usage else []
         options = ["--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
         options += ["--share-net"] if policy.network else []
-        if "user" in job:
-            options += ["--unshare-user", "--uid", str(job["user"]), "--gid", str(job["user"])]
+        if "user" in invocation:
+            options += ["--unshare-user", "--uid", str(invocation["user"]), "--gid", str(invocation["user"])]
         options += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
         options += [*size, "--tmpfs", "/dev/shm", *size, "--tmpfs", "/tmp"]
         for path, target in view.links.items():
             options += ["--symlink", target, path]
         for path in sorted(view.readable + view.writable):
             options += ["--bind" if path in view.writable else "--ro-bind", path, path]
-        options += ["--dir", job["cwd"], "--chdir", job["cwd"], "--remount-ro", "/dev", "--remount-ro", "/"]
+        options += [
+            "--dir",
+            invocation["cwd"],
+            "--chdir",
+            invocation["cwd"],
+            "--remount-ro",
+            "/dev",
+            "--remount-ro",
+            "/",
+        ]
         # bwrap starts unconfined, so variables such as LD_PRELOAD must not apply to it.
-        for name, value in job["env"].items():
+        for name, value in invocation["env"].items():
             options += ["--setenv", name, value]
-        argv = [self._program, "--", "/bin/sh", "-c", _ENTRY, "sh", *job["argv"]]
+        argv = [self._program, "--", "/bin/sh", "-c", _ENTRY, "sh", *invocation["argv"]]
         encoded = os.fsencode("\0".join(options) + "\0")
-        return {**job, "argv": argv, "cwd": "/", "env": {}, "bubblewrap": encoded}
+        return {**invocation, "argv": argv, "cwd": "/", "env": {}, "bubblewrap": encoded}
 
     def _unwrap(self, finished: Finished) -> Finished:
         if finished.code == 1 and finished.stderr.startswith("bwrap:"):

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from hive.i18n import tr
 from hive.settings.paths import settings_file
 from hive.workspace.sandbox import confine
-from hive.workspace.sandbox.base import Job, Policy, Sandbox
+from hive.workspace.sandbox.base import Invocation, Policy, Sandbox
 from hive.workspace.sandbox.remedies import namespace_remedy
 from hive.workspace.sandbox.view import view_of
 
@@ -58,6 +58,6 @@ class Landlock(Sandbox):
             path=settings_file(),
         )
 
-    def _confine(self, job: Job, policy: Policy) -> Job:
+    def _confine(self, invocation: Invocation, policy: Policy) -> Invocation:
         rules = {"network": policy.network, "tcp": policy.tcp, "namespaces": self.namespaces, "abi": self.abi}
-        return {**job, "landlock": asdict(view_of(policy)) | rules}
+        return {**invocation, "landlock": asdict(view_of(policy)) | rules}

@@ -34,26 +34,28 @@ def main(lifeline: int) -> "NoReturn":
     os.set_inheritable(lifeline, False)
     try:
         with open(lifeline, "rb", closefd=False) as stream:
-            job = marshal.load(stream)
+            invocation = marshal.load(stream)
     except EOFError:
         os._exit(1)
     child = 0
     try:
         if sys.platform == "linux":
             confine.adopt_orphans()
-        if job.get("landlock", {}).get("namespaces"):
-            confine.enter_namespaces(network=job["landlock"]["network"], seen_as=job.get("user"))
-            if "relay" in job:
-                confine.send_listeners(job["listen"], job.pop("relay"))
+        if invocation.get("landlock", {}).get("namespaces"):
+            confine.enter_namespaces(
+                network=invocation["landlock"]["network"], seen_as=invocation.get("user")
+            )
+            if "relay" in invocation:
+                confine.send_listeners(invocation["listen"], invocation.pop("relay"))
         wakeups, waker = os.pipe()
         os.set_blocking(waker, False)
         signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
         for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
             signal.signal(number, lambda *_: None)
-        pause = Pause(job) if "relay" in job else None
+        pause = Pause(invocation) if "relay" in invocation else None
         child = os.fork()
         if child == 0:
-            start(job, lifeline)
+            start(invocation, lifeline)
         if pause:
             pause.open_network()
     except Exception as error:
@@ -70,14 +72,14 @@ def main(lifeline: int) -> "NoReturn":
 class Pause:
     """Holds bwrap between making the command's network and starting the command."""
 
-    def __init__(self, job: "dict[str, Any]") -> None:
-        self._job = job
+    def __init__(self, invocation: "dict[str, Any]") -> None:
+        self._job = invocation
         self._news, self._told = os.pipe()
         self._awaited, self._go = os.pipe()
-        os.set_inheritable(job["relay"], False)
+        os.set_inheritable(invocation["relay"], False)
         os.set_inheritable(self._told, True)
         os.set_inheritable(self._awaited, True)
-        job["argv"][1:1] = ["--info-fd", str(self._told), "--block-fd", str(self._awaited)]
+        invocation["argv"][1:1] = ["--info-fd", str(self._told), "--block-fd", str(self._awaited)]
 
     def open_network(self) -> None:
         import json
@@ -93,7 +95,7 @@ class Pause:
         os.write(self._go, b"+")
 
 
-def start(job: "dict[str, Any]", lifeline: int) -> "NoReturn":
+def start(invocation: "dict[str, Any]", lifeline: int) -> "NoReturn":
     signal.set_wakeup_fd(-1)
     for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
         signal.signal(number, signal.SIG_DFL)
@@ -101,22 +103,27 @@ def start(job: "dict[str, Any]", lifeline: int) -> "NoReturn":
     os.setsid()
     if sys.platform == "linux":
         confine.die_with_parent()
-    if "landlock" in job:
-        confine.confine(**job["landlock"], files=job["files"], cwd=job["cwd"], memory_mb=job["memory_mb"])
-        if job["landlock"]["namespaces"] and (command := os.fork()):
+    if "landlock" in invocation:
+        confine.confine(
+            **invocation["landlock"],
+            files=invocation["files"],
+            cwd=invocation["cwd"],
+            memory_mb=invocation["memory_mb"],
+        )
+        if invocation["landlock"]["namespaces"] and (command := os.fork()):
             os.close(lifeline)
             be_init(command)
-    if "bubblewrap" in job:
-        options = ["--args", in_memory(job["bubblewrap"])]
-        for path, content in job["files"].items():
+    if "bubblewrap" in invocation:
+        options = ["--args", in_memory(invocation["bubblewrap"])]
+        for path, content in invocation["files"].items():
             options += ["--ro-bind-data", in_memory(content), path]
-        job["argv"][1:1] = options
+        invocation["argv"][1:1] = options
     limit(resource.RLIMIT_CORE, 0)
     if sys.platform == "linux":
         # Unlike RLIMIT_AS, this ignores the address space that V8, Go and the JVM merely reserve.
-        limit(resource.RLIMIT_DATA, job["memory_mb"] << 20)
-    os.chdir(job["cwd"])
-    execute(job["argv"], job["env"])
+        limit(resource.RLIMIT_DATA, invocation["memory_mb"] << 20)
+    os.chdir(invocation["cwd"])
+    execute(invocation["argv"], invocation["env"])
 
 
 def in_memory(content: bytes) -> str:

@@ -1,7 +1,7 @@
 """Confinement by macOS's Seatbelt. It has never been run on macOS."""
 
 from hive.i18n import tr
-from hive.workspace.sandbox.base import Job, Policy, Sandbox
+from hive.workspace.sandbox.base import Invocation, Policy, Sandbox
 from hive.workspace.sandbox.view import view_of
 
 _BASE = """
@@ -44,7 +44,7 @@ class Seatbelt(Sandbox):
             tr("Commands can reach other servers on 127.0.0.1, and a detached process can outlive them."),
         )
 
-    def _confine(self, job: Job, policy: Policy) -> Job:
+    def _confine(self, invocation: Invocation, policy: Policy) -> Invocation:
         view = view_of(policy)
         # The loopback is the host's, and a proxied command must not reach the services there.
         rules = [_BASE, _NETWORK if policy.network else "" if policy.proxied else _LOOPBACK]
@@ -57,7 +57,11 @@ class Seatbelt(Sandbox):
         wrapper = ["/usr/bin/sandbox-exec", "-p", "\n".join(rules), *parameters]
         # xcrun, which stands behind git, cc and python3, ignores TMPDIR. Its shared cache names the programs
         # that the user's own commands start, so a command gets a cache of its own instead of that one.
-        env = dict(job.get("env", {}))
+        env = dict(invocation.get("env", {}))
         if "TMPDIR" in env:
             env["xcrun_db"] = f"{env['TMPDIR']}/xcrun_db"
-        return {**job, "env": env, "argv": [*wrapper, "/bin/sh", "-c", 'exec "$@"', "sh", *job["argv"]]}
+        return {
+            **invocation,
+            "env": env,
+            "argv": [*wrapper, "/bin/sh", "-c", 'exec "$@"', "sh", *invocation["argv"]],
+        }

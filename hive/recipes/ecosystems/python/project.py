@@ -139,7 +139,7 @@ class Project:
         )
 
     @cached_property
-    def jobs(self) -> list[ci.Job]:
+    def jobs(self) -> list[ci.CiJob]:
         commands = self.tox.get("commands", [])
         if isinstance(commands, str):
             # A factor's condition stands before its command, and what the user may pass stands in braces.
@@ -150,7 +150,7 @@ class Project:
             )
             commands = ci.commands(text)
         from_tox = [strings(each) for each in commands] if isinstance(commands, list) else []
-        return [ci.Job(self.tox_file, from_tox), *ci.jobs(self.folder)]
+        return [ci.CiJob(self.tox_file, from_tox), *ci.jobs(self.folder)]
 
     def call(self, *programs: str) -> tuple[list[str], str] | None:
         """The arguments with which the project first runs one of these programs, and where it says so."""

@@ -1,0 +1,148 @@
+"""The one way to start, resume, change and follow a build. Nothing here prints or exits.
+
+The keywords are the command line's flags. A mistake raises `hive.errors.UsageError` and changes nothing.
+A build that fails, waits or is stopped is a result like any other. docs/api.md has the details.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+from hive.builds.checkpoint import Options
+from hive.builds.outcome import Outcome, outcome_of
+from hive.builds.queue import enqueue, is_queued
+from hive.builds.store import find_build
+from hive.entry.background import resume_command
+from hive.entry.questions import Question
+from hive.errors import StopFlag, UsageError
+from hive.i18n import tr
+from hive.progress import Progress, listening
+from hive.storage.audit import Event
+
+if TYPE_CHECKING:
+    from hive.entry.turn import Turn
+
+__all__ = [
+    "Event",
+    "Outcome",
+    "Progress",
+    "Question",
+    "StopFlag",
+    "build",
+    "change",
+    "resume",
+    "resume_command",
+    "status",
+]
+
+Place = str | PathLike[str]
+
+
+class Flags(TypedDict, total=False):
+    """A flag that is left out, or None, stays as the build last had it."""
+
+    yes: bool | None
+    model: str | None
+    base_url: str | None
+    engine: str | None
+    budget_tokens: int | None
+    budget_usd: float | None
+    thorough: bool | None
+    no_sandbox: bool | None
+    allow_broken_tests: bool | None
+    env: Sequence[str] | Mapping[str, str] | None
+    detach: bool
+    on_event: Callable[[Event | Progress], None] | None  # called from any of the build's threads
+    on_question: Callable[[Question], str] | None  # without it, the build waits where it would ask
+    stop: StopFlag | None  # set it from another thread, and the call raises `Interrupted`
+
+
+def build(
+    idea: str | None = None,
+    *,
+    file: Place | None = None,
+    brief: Place | None = None,
+    out: Place | None = None,
+    in_: Place | None = None,
+    check: str | Sequence[str] = (),
+    stack: str | None = None,
+    queue: bool = False,
+    agent: str = "default",
+    **flags: Unpack[Flags],
+) -> Outcome:
+    """Build a new project, or change the repository `in_`. The keyword "in" works too."""
+    from hive.entry import inputs
+
+    given: dict[str, Any] = dict(flags)
+    repository, target = (inputs.resolved(place) for place in (given.pop("in", in_), out))
+    with _turn(given) as turn:
+        if target and repository:
+            raise UsageError(tr("--in delivers a branch in that repository. Leave out --out."))
+        words, ready = inputs.read_request(idea, file, brief, turn.settings)
+        options = Options(
+            out=str(target or ""), stack=stack or "", checks=inputs.checked_commands(check, turn.settings)
+        )
+        created = turn.create(words, options, repository, ready)
+        if not queue:
+            return turn.carry_out(created, lambda runner: None)
+        enqueue(created.id, project=str(repository or target or created.id), agent=agent)
+        return outcome_of(created)
+
+
+def resume(
+    build: str | None = None,
+    *,
+    answer: str | None = None,
+    hint: str | None = None,
+    out: Place | None = None,
+    **flags: Unpack[Flags],
+) -> Outcome:
+    """Go on after a crash, a stop, a question or a failure. By default with this folder's build, else the latest."""
+    from hive.entry import inputs
+    from hive.orchestrator import requests
+
+    with _turn(flags) as turn:
+        return turn.carry_out(
+            find_build(build),
+            lambda runner: requests.request_resume(runner, turn.adopt, answer, hint, inputs.resolved(out)),
+        )
+
+
+def change(
+    request: str | None = None,
+    *,
+    build: str | None = None,
+    file: Place | None = None,
+    check: str | Sequence[str] = (),
+    **flags: Unpack[Flags],
+) -> Outcome:
+    """Make the next version of a finished project."""
+    from hive.entry import inputs
+    from hive.orchestrator import requests
+
+    with _turn({**flags, "yes": bool(flags.get("yes"))}) as turn:
+        words, _ = inputs.read_request(request, file, None, turn.settings)
+        commands = inputs.checked_commands(check, turn.settings)
+        return turn.carry_out(
+            find_build(build), lambda runner: requests.request_change(runner, turn.adopt, words, commands)
+        )
+
+
+def status(build: str | None = None, *, wait: bool = False, timeout: float = 150) -> Outcome:
+    """Where a build stands. With `wait`, once it has ended or needs the user, or after `timeout` seconds."""
+    found, deadline = find_build(build), time.monotonic() + timeout
+    while wait and (is_queued(found.id) or found.is_running()) and time.monotonic() < deadline:
+        time.sleep(0.2)
+    return outcome_of(found, running=is_queued(found.id) or None)
+
+
+@contextmanager
+def _turn(flags: Mapping[str, Any]) -> Iterator["Turn"]:
+    from hive.entry.turn import Turn  # `status` does without the orchestrator's imports
+
+    if unknown := sorted(flags.keys() - Flags.__annotations__.keys()):
+        raise UsageError(tr("There is no flag {name!r} for this call.", name=unknown[0]))
+    with listening(flags.get("on_event") or (lambda event: None)):
+        yield Turn(**flags)

@@ -1,0 +1,1 @@
+"""One attempt at one task, as its steps: test, code, gate, review."""

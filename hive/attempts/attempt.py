@@ -1,0 +1,96 @@
+"""One attempt at one task, as its steps. Each step is on record, so running the attempt again costs nothing."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from hive.attempts.coding import code_and_gate
+from hive.attempts.disputes import dispute
+from hive.attempts.spec import Attempt, AttemptSpec
+from hive.attempts.suites import NoUsableTest, obtain_tests
+from hive.attempts.thorough import strengthen
+from hive.attempts.upkeep import with_planned_packages
+from hive.engines.choice import Engines
+from hive.i18n import english
+from hive.recipes.checkouts import InstallError
+from hive.roles.reviewer import review
+from hive.roles.services import Services
+from hive.roles.small.consensus import most_typical
+from hive.roles.small.probes import CRASH, answers_to, probes_from
+from hive.storage.records import AttemptResult, Failure, GateResult, Opinion, Suite
+
+
+def run_attempt(spec: AttemptSpec, services: Services, engines: Engines) -> AttemptResult:
+    attempt = Attempt.open(spec, services, engines)
+    try:
+        attempt = with_planned_packages(attempt)
+        suite = obtain_tests(attempt)
+    except InstallError as error:
+        return _ended_early(
+            attempt, Failure("plan", english("The planned packages do not install"), str(error))
+        )
+    except NoUsableTest as error:
+        return _ended_early(
+            attempt, Failure("tester", english("The tester gave no usable test. {why}", why=error))
+        )
+
+    result = code_and_gate(attempt, suite)
+    if attempt.context.policies[spec.task.role].resamples and not spec.is_amending:
+        result = _best_sample(attempt, suite, result)
+    if spec.thorough and not result.gates.failure:
+        strengthen(attempt, result)
+
+    if result.gates.failure:
+        result.rulings = dispute(attempt, result, result.gates.failure)
+    elif result.changes:
+        result.opinion = _review(attempt, result)
+    return result
+
+
+def _ended_early(attempt: Attempt, failure: Failure) -> AttemptResult:
+    spec, base = attempt.spec, attempt.base.sha
+    kept = spec.previous.changes if spec.previous and failure.gate == "tester" else {}
+    return AttemptResult(
+        task=spec.task.key, attempt=spec.number, base=base, tree=base, changes=kept, gates=GateResult(failure)
+    )
+
+
+def _best_sample(attempt: Attempt, suite: Suite | None, first: AttemptResult) -> AttemptResult:
+    if not (probes := probes_from(attempt.spec.required.checks.python)):
+        return first
+    sample = attempt
+
+    def more() -> Iterator[AttemptResult]:
+        nonlocal sample
+        spec = replace(attempt.spec, feedback="another sample")
+        for number in range(2, attempt.context.settings.orchestrator.small_model_samples + 1):
+            sample = replace(attempt, spec=spec, key=f"{attempt.key}.sample{number}")
+            yield code_and_gate(sample, suite)
+
+    def describe(found: list[str]) -> str:
+        return english(
+            "{count} inputs near your examples: {crashes} crash", count=len(found), crashes=found.count(CRASH)
+        )
+
+    def answers_of(result: AttemptResult) -> list[str]:
+        tree, origin = attempt.services.store.tree(result.tree), attempt.assembler.origin
+        return sample.once(
+            "probes", list[str], lambda: answers_to(probes, attempt.environments, tree, origin), describe
+        )
+
+    return most_typical(first, more(), answers_of)
+
+
+def _review(attempt: Attempt, result: AttemptResult) -> Opinion | None:
+    """The Reviewer sees what the task's packages did to the manifests, but not to the lock files."""
+    recipe, before, tree = (
+        attempt.context.recipe,
+        attempt.installable,
+        attempt.services.store.tree(result.tree),
+    )
+    manifests = filter(recipe.is_manifest, tree.changes_since(before)) if result.packages else ()
+    paths = [path for path in (*result.changes, *manifests) if not recipe.is_lock_file(path)]
+    objections = [
+        issue for earlier in attempt.spec.history if earlier.opinion for issue in earlier.opinion.issues
+    ]
+    diff = tree.diff_since(before, paths or result.changes)
+    return review(attempt, diff, result.suite.names if result.suite else [], objections)

@@ -1,0 +1,77 @@
+"""What code, rather than a model, does to an attempt's files: it declares packages, refreshes lock files and formats."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from msgspec import Struct
+
+from hive.attempts.spec import Attempt
+from hive.gates.static.declared import declared_tests
+from hive.i18n import english
+from hive.recipes.checkouts import InstallError
+from hive.recipes.checks import formatted, formatters_of
+from hive.recipes.dependencies import with_locks, with_packages
+from hive.storage.records import Changes
+from hive.workspace.trees import Tree
+
+
+class Upkeep(Struct):
+    changes: Changes = {}
+    error: str = ""  # the installer's
+
+
+def with_planned_packages(attempt: Attempt) -> Attempt:
+    """Declared in the project's manifests by its own tool. A stack has merged them already."""
+    task, base, files = attempt.task, attempt.base, [*attempt.task.files, attempt.task.tests]
+    if attempt.context.recipe.is_stack or not (task.packages or task.dev_packages):
+        return attempt
+    key = f"p{task.plan}.{task.id}.packages.{base.sha[:8]}"
+    done = _once(
+        attempt,
+        key,
+        base,
+        lambda: with_packages(attempt.environments, base, files, task.packages, task.dev_packages),
+    )
+    if done.error:
+        raise InstallError(done.error)
+    return replace(attempt, base=base.overlay(done.changes), declared=done.changes)
+
+
+def locked_and_formatted(attempt: Attempt, tree: Tree) -> Upkeep:
+    environments, tests = attempt.environments, attempt.task.tests
+    changed = tree.changes_since(attempt.base)
+    must_lock = any(part.lock for part in environments.recipe.parts) and (
+        any(map(environments.recipe.is_manifest, tree.changes_since(attempt.assembler.start)))
+    )
+    if not (must_lock or any(each.files(changed, tree) for each in formatters_of(environments.recipe))):
+        return Upkeep()
+
+    def finish() -> Tree:
+        locked = with_locks(environments, tree, attempt.assembler.start) if must_lock else tree
+        tidy = locked.overlay(formatted(environments, locked, attempt.base, changed))
+        # A formatter's settings are within the Coder's reach, and the tests are not.
+        names = (
+            [declared_tests(tests, each.text(tests), environments.recipe) for each in (tree, tidy)]
+            if tests in tree
+            else [0, 0]
+        )
+        return tidy if names[0] == names[1] else tidy.overlay({tests: tree.entries[tests]})
+
+    return _once(attempt, f"{attempt.key}.upkeep", tree, finish)
+
+
+def _once(attempt: Attempt, key: str, tree: Tree, act: Callable[[], Tree]) -> Upkeep:
+    def compute() -> Upkeep:
+        try:
+            return Upkeep(act().changes_since(tree))
+        except InstallError as error:
+            return Upkeep(error=str(error))
+
+    def describe(done: Upkeep) -> str:
+        return (
+            english("the project's own tools updated {files}", files=", ".join(list(done.changes)[:6]))
+            if done.changes
+            else ""
+        )
+
+    return attempt.services.journal.once(key, Upkeep, compute, describe, attempt.task.key)

@@ -1,0 +1,1 @@
+"""A stored build: its files, checkpoint, budget and outcome."""

@@ -1,0 +1,124 @@
+"""Where a build stands. A checkpoint is a value: a change makes a new one, which the ledger records."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from hive.builds.states import State
+from hive.models.types import Usage
+from hive.settings.schema import Orchestrator
+from hive.storage.records import FORMAT, Brief, Launch, RepositoryInfo
+
+
+class Options(Struct, frozen=True):
+    """The flags that a build keeps across resumes."""
+
+    yes: bool = False
+    model: str = ""
+    base_url: str = ""
+    engine: str = ""
+    budget_tokens: int | None = None
+    budget_usd: float | None = None
+    out: str = ""
+    checks: list[str] = []
+    stack: str = ""
+    thorough: bool = False
+    no_sandbox: bool = False
+    env: list[str] = []  # only the names
+    allow_broken_tests: bool = False
+
+
+class Version(Struct, frozen=True):
+    """One request, and what was delivered for it."""
+
+    request: str = ""  # empty for the first, which is the idea
+    asked: float = 0.0
+    answers: list[tuple[list[str], str]] = []
+    start: str = ""  # the commit that it builds on
+    follows: int = 0  # the version that this commit holds
+    commit: str = ""
+    branch: str = ""  # set where the work was delivered beside the user's, not into it
+    summary: str = ""
+    delivered: float = 0.0
+    restores: int = 0  # set by a rollback
+    repository: RepositoryInfo | None = None
+
+
+class TaskProgress(Struct, frozen=True):
+    status: Literal["pending", "running", "accepted", "dropped"] = "pending"
+    attempt: int = 0
+    disputes: int = 0
+    inherits: int = 0  # the first so many accepted tasks are in its tree, besides its dependencies
+    order: int = 0  # its place among the accepted
+
+
+class Setback(Struct, frozen=True):
+    summary: str
+    detail: str = ""
+    task: str = ""
+
+
+class Checkpoint(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    build: str = ""
+    state: State = State.IDLE
+    event: int = 0  # the last event that it includes
+    project: str = ""
+    stopped: str = ""  # why the last run ended short of DONE and FAILED
+    options: Options = field(default_factory=Options)
+    limits: Orchestrator = field(default_factory=Orchestrator)
+    small_model: bool = False  # the Coder's
+    small_roles: list[str] | None = None  # None where `small_model` stands for every role
+    stack: str = ""
+    versions: list[Version] = []
+    brief: Brief | None = None
+    drafts: int = 0
+    plan: int = 0
+    replans: int = 0
+    launch: Launch | None = None
+    hint: str = ""
+    answer: str = ""  # given with --answer, and not yet taken up
+    setback: Setback | None = None
+    current: str = ""
+    tasks: dict[str, TaskProgress] = {}  # of the latest version
+    usage: Usage = field(default_factory=Usage)
+    seconds: float = 0.0
+    digest: str = ""
+
+    @property
+    def version(self) -> int:
+        return len(self.versions)
+
+    @property
+    def has_confirmed_brief(self) -> bool:
+        return bool(self.brief and self.brief.confirmed_by and self.brief.version == self.version)
+
+    def with_status(self, *statuses: str) -> list[str]:
+        return [key for key, progress in self.tasks.items() if progress.status in statuses]
+
+    @property
+    def accepted(self) -> list[str]:
+        return sorted(self.with_status("accepted"), key=lambda key: self.tasks[key].order)
+
+    def is_small(self, role: str) -> bool:
+        return self.small_model if self.small_roles is None else role in self.small_roles
+
+    def lineage(self) -> list[int]:
+        """The earlier versions that the latest builds on, oldest first. A rollback leaves some out."""
+        numbers, number = list[int](), self.versions[-1].follows
+        while number:
+            number = self.versions[number - 1].restores or number
+            if not self.versions[number - 1].restores:
+                numbers.insert(0, number)
+                number = self.versions[number - 1].follows
+        return numbers
+
+    def changed(self, **fields: Any) -> "Checkpoint":
+        return replace(self, **fields)
+
+    def with_task(self, key: str, **fields: Any) -> "Checkpoint":
+        return replace(self, tasks=self.tasks | {key: replace(self.tasks.get(key, TaskProgress()), **fields)})
+
+    def with_latest(self, **fields: Any) -> "Checkpoint":
+        return replace(self, versions=[*self.versions[:-1], replace(self.versions[-1], **fields)])

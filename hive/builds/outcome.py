@@ -1,0 +1,140 @@
+"""A build as a person or a program wants to see it, read from its files. It may still be running."""
+
+import json
+from typing import Any
+
+from msgspec import Struct, field
+
+from hive.builds.checkpoint import Checkpoint, Setback
+from hive.builds.states import State
+from hive.builds.store import Build
+from hive.builds.totals import total_strength
+from hive.errors import Stopped, Waiting
+from hive.i18n import english
+from hive.models.types import Usage
+from hive.storage.encoding import to_builtins
+from hive.storage.records import Brief, Evidence, Strength
+
+
+class TaskOutcome(Struct):
+    key: str
+    title: str
+    role: str
+    status: str
+    attempts: int
+    depends_on: list[str]
+    remarks: list[str]  # defaults, overrides, open objections and rulings on tests
+    strength: Strength | None = None
+
+
+class Outcome(Struct, kw_only=True):
+    build: str
+    state: State
+    project: str | None
+    workspace: str
+    branch: str | None = None
+    version: int = 1
+    running: bool = False
+    stopped: str | None = None
+    questions: list[str] = []
+    brief: Brief | None = None
+    failure: Setback | None = None
+    best_work: str | None = None
+    tasks: list[TaskOutcome] = []
+    requirements: list[Evidence] = []
+    checks: dict[str, bool] = {}
+    tests_passed: int = 0
+    flaky: list[str] = []
+    project_checks: list[str] = []  # the project's own build, types and linters
+    unguarded: list[str] = []
+    strength: Strength | None = None  # with --thorough: the sum over this version's tasks
+    install: list[str] = []
+    run: list[str] = []
+    test: list[str] = []
+    usage: Usage = field(default_factory=Usage)
+    tokens: int = 0
+    seconds: float = 0.0
+    error: str | None = None  # what stopped the call that returned this; left out of the JSON if nothing did
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.state is State.CONFIRMING and not self.running
+
+    @property
+    def exit_status(self) -> int:
+        if self.error:
+            return Stopped.exit_status
+        if self.state in (State.DONE, State.FAILED):
+            return int(self.state is State.FAILED)
+        return Waiting.exit_status if self.is_waiting else Stopped.exit_status
+
+    def to_json(self) -> dict[str, Any]:
+        fields = json.loads(json.dumps(to_builtins(self)))
+        return {name: value for name, value in fields.items() if name != "error" or value}
+
+
+def outcome_of(build: Build, *, running: bool | None = None) -> Outcome:
+    # Asked first: a build that ends in between is then seen as running, never as stopped halfway.
+    running = build.is_running() if running is None else running
+    checkpoint = build.checkpoint()
+    has_failed = checkpoint.state is State.FAILED
+    outcome = Outcome(
+        build=build.id,
+        state=checkpoint.state,
+        project=checkpoint.project or None,
+        workspace=str(build.folder),
+        branch=checkpoint.versions[-1].branch or None if checkpoint.versions else None,
+        version=checkpoint.version,
+        running=running,
+        stopped=checkpoint.stopped or None,
+        questions=checkpoint.brief.questions
+        if checkpoint.brief and checkpoint.state is State.CONFIRMING
+        else [],
+        brief=checkpoint.brief,
+        failure=checkpoint.setback if has_failed else None,
+        best_work=str(build.best_work) if has_failed and build.best_work.is_dir() else None,
+        tasks=[_task_outcome(build, checkpoint, key) for key in checkpoint.tasks],
+        usage=checkpoint.usage,
+        tokens=checkpoint.usage.total_tokens,
+        seconds=checkpoint.seconds,
+    )
+    verified = (
+        build.verification(checkpoint.versions[-1].restores or checkpoint.version)
+        if checkpoint.versions
+        else None
+    )
+    if verified and checkpoint.state is State.DONE:
+        outcome.requirements, outcome.checks = verified.evidence, verified.gates.checks
+        outcome.tests_passed, outcome.flaky = verified.gates.tests_passed, verified.gates.flaky
+        outcome.project_checks, outcome.unguarded = verified.gates.project_checks, verified.unguarded
+        outcome.install, outcome.run, outcome.test = verified.install, verified.run, verified.test
+        own = [task for task in outcome.tasks if build.task(task.key).version == verified.version]
+        outcome.strength = total_strength([task.strength for task in own if task.strength])
+    return outcome
+
+
+def _task_outcome(build: Build, checkpoint: Checkpoint, key: str) -> TaskOutcome:
+    task, progress = build.task(key), checkpoint.tasks[key]
+    remarks, strength = [], None
+    if progress.status == "accepted":
+        review, result = build.review(key, progress.attempt), build.accepted_result(key, checkpoint)
+        strength = result.strength
+        if review.basis in ("override", "objection") or (review.basis == "default" and result.changes):
+            remarks.append(review.reason)
+        rulings = [
+            ruling for number in range(1, result.attempt) for ruling in build.result(key, number).rulings
+        ]
+        for ruling in dict.fromkeys([*rulings, *(result.suite.rulings if result.suite else ())]):
+            if ruling.ruling == "strike":
+                remarks.append(english("{test} was struck: {reason}", test=ruling.test, reason=ruling.reason))
+            elif ruling.ruling == "rewrite":
+                remarks.append(
+                    english(
+                        "{test} was sent back to be rewritten: {reason}",
+                        test=ruling.test,
+                        reason=ruling.reason,
+                    )
+                )
+    return TaskOutcome(
+        key, task.title, task.role, progress.status, progress.attempt, task.depends_on, remarks, strength
+    )

@@ -1,0 +1,101 @@
+"""Checks of the programs and the room that this machine offers."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+
+from hive.cli.doctor.findings import Result
+from hive.cli.terminal.display import edit_command, size
+from hive.daemon.control import daemon_status
+from hive.engines.records import load_engines
+from hive.i18n import tr
+from hive.settings.paths import hive_home, settings_file
+from hive.settings.schema import Settings
+from hive.workspace.sandbox import find_sandbox
+from hive.workspace.sandbox.remedies import install_command, namespace_remedy
+
+_TOO_LITTLE_BYTES = 200_000_000
+_LITTLE_BYTES = 2_000_000_000
+
+
+def check_engines(settings: Settings) -> list[Result]:
+    engines, chosen = load_engines(settings), settings.coder.engine
+    installed = [name for name, engine in engines.items() if engine.installed()]
+    back_to_auto = "hive setup --no-interactive --engine auto"
+    if chosen not in ("auto", "llm", *engines):
+        return [
+            Result("fail", tr("coder.engine names {name}, which is no engine", name=chosen), back_to_auto)
+        ]
+    if chosen in engines and chosen not in installed:
+        detail = tr("coder.engine names {name}, which is not installed", name=chosen)
+        return [Result("fail", detail, engines[chosen].install or back_to_auto)]
+    if chosen == "auto":
+        chosen = "reasonix" if "reasonix" in installed else "llm"
+    detail = (
+        tr("the built-in Coder writes the code")
+        if chosen == "llm"
+        else tr("{name} writes the code", name=chosen)
+    )
+    if others := [name for name in installed if name != chosen]:
+        detail += "; " + tr("also installed: {names}", names=", ".join(others))
+    return [Result("ok", detail)]
+
+
+def check_git(settings: Settings) -> list[Result]:
+    try:
+        version = subprocess.run(["git", "--version"], capture_output=True, text=True, check=True, timeout=30)
+    except (OSError, subprocess.SubprocessError):
+        fix = "xcode-select --install" if sys.platform == "darwin" else install_command("git")
+        return [Result("fail", tr("git is missing or does not run, and every build needs it"), fix)]
+    return [Result("ok", version.stdout.strip())]
+
+
+def check_sandbox(settings: Settings) -> list[Result]:
+    backend = settings.sandbox.backend
+    sandbox = find_sandbox(backend)
+    edit = edit_command(settings_file())
+    if sandbox is None:
+        detail = tr("sandbox.backend is {name}, and no such sandbox works on this machine", name=backend)
+        if sys.platform != "linux" or backend not in ("auto", "bubblewrap"):
+            return [Result("fail", detail, edit)]
+        remedy = namespace_remedy()
+        return [Result("fail", f"{detail}. {remedy.advice}", remedy.command)]
+    if not sandbox.caveats:
+        return [Result("ok", sandbox.name)]
+    summary = f"{sandbox.name}. {' '.join(sandbox.caveats)}"
+    if sandbox.name != "landlock" or sandbox.namespaces:
+        return [Result("warn", summary, "" if backend == "auto" else edit)]
+    remedy = namespace_remedy()
+    results = [Result("warn", summary), Result("warn", remedy.advice, remedy.command)]
+    if sandbox.loopback_obstacle(settings.sandbox.allow_tcp):
+        detail = tr("Or set sandbox.allow_tcp to true, which lets commands connect to any host:")
+        results.append(Result("warn", detail, edit))
+    elif settings.sandbox.allow_tcp:
+        results.append(Result("warn", tr("sandbox.allow_tcp is true, so commands can connect to any host.")))
+    return results
+
+
+def check_daemon(settings: Settings) -> list[Result]:
+    status = daemon_status()
+    if status.running and status.test_mode:
+        return [Result("warn", tr("in test mode, so queued builds stay queued"), "hive stop && hive start")]
+    if status.running:
+        return [Result("ok", tr("running (pid {pid})", pid=status.pid))]
+    if waiting := sum(entry.state == "queued" for entry in status.queue):
+        return [Result("warn", tr("not running; builds in its queue: {count}", count=waiting), "hive start")]
+    return [Result("skip", tr("not running; only queued builds and agents need it"))]
+
+
+def check_disk(settings: Settings) -> list[Result]:
+    folder = next(path for path in (hive_home(), *hive_home().parents) if path.exists())
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        detail = tr("cannot write in {path}: {why}", path=folder, why=error.strerror)
+        return [Result("fail", detail, "export HERMES_HOME=/a/folder/of/yours")]
+    free = shutil.disk_usage(folder).free
+    detail = tr("{size} free at {path}", size=size(free), path=folder)
+    if free < _LITTLE_BYTES:
+        return [Result("fail" if free < _TOO_LITTLE_BYTES else "warn", detail, "hive cleanup")]
+    return [Result("ok", detail)]

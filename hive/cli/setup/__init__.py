@@ -1,0 +1,1 @@
+"""What `hive init` and `hive setup` ask and write."""

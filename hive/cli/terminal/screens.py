@@ -1,0 +1,170 @@
+"""A brief, and a build's outcome, as text. Whatever a model wrote is printed as plain characters."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from hive.builds.outcome import Outcome
+from hive.builds.states import State
+from hive.cli.terminal.strength import strength_lines
+from hive.i18n import tr, translated
+from hive.models.types import Usage
+from hive.storage.records import Brief
+from hive.text import clip, duration, one_line, printable
+
+if TYPE_CHECKING:
+    from hive.daemon.control import DaemonStatus
+
+Line = str | tuple[str, str]  # text, or text with a colour
+
+
+def spending(usage: Usage) -> str:
+    tokens = tr("{count:,} tokens", count=usage.total_tokens)
+    if usage.usd:
+        return f"{tokens}, ${usage.usd:.4f}" + (" " + tr("(some unpriced)") if usage.unpriced_tokens else "")
+    return f"{tokens} " + tr("(unpriced)") if usage.unpriced_tokens else tokens
+
+
+def show(lines: Iterator[Line], *, err: bool = False) -> None:
+    for line in lines:
+        text, colour = line if isinstance(line, tuple) else (line, "")
+        click.secho(
+            printable(text), fg=colour or None, bold=bool(colour) and not text.startswith(" "), err=err
+        )
+
+
+def brief_lines(brief: Brief) -> Iterator[Line]:
+    yield f"{brief.name}: {brief.summary}", "cyan"
+    for title, entries in (
+        (tr("Requirements"), [f"{number}. {text}" for number, text in enumerate(brief.requirements, 1)]),
+        (tr("Assumptions"), [f"- {text}" for text in brief.assumptions]),
+        (tr("Examples, which become your checks once you confirm"), brief.examples),
+        (tr("Existing tests that will be retired"), brief.changing),
+        (tr("Questions"), [f"{number}. {text}" for number, text in enumerate(brief.questions, 1)]),
+    ):
+        if entries:
+            yield from ("", title, *(_indented(entry) for entry in entries))
+
+
+def outcome_lines(outcome: Outcome) -> Iterator[Line]:
+    name = outcome.brief.name if outcome.brief else outcome.build
+    if outcome.state is State.DONE:
+        yield from _done(outcome, name)
+    elif outcome.is_waiting and outcome.brief:
+        yield from brief_lines(outcome.brief)
+        yield ""
+        yield tr("Waiting for you."), "yellow"
+        yield "  " + tr('Answer or amend:  hive resume {build} --answer "…"', build=outcome.build)
+        yield "  " + tr("Confirm:          hive resume {build} --answer yes", build=outcome.build)
+        return
+    else:
+        yield from _unfinished(outcome, name)
+    yield ""
+    yield f"{spending(outcome.usage)} · {duration(outcome.seconds)} · " + tr(
+        "build {build}", build=outcome.build
+    )
+
+
+def _done(outcome: Outcome, name: str) -> Iterator[Line]:
+    version = " " + tr("(version {number})", number=outcome.version) if outcome.version > 1 else ""
+    yield f"DONE  {name}{version}", "green"
+    yield tr("Project: {path}", path=outcome.project)
+    if outcome.branch:
+        yield tr("Branch:  {branch}  (take it with `git merge {branch}`)", branch=outcome.branch)
+    elif outcome.run:
+        yield from ("", tr("Run it"), f"  cd {shlex.quote(outcome.project or '.')}")
+        yield from map(_indented, [*outcome.install, *outcome.run])
+    yield from ("", tr("Evidence (tests that pass in a fresh install: {count})", count=outcome.tests_passed))
+    for entry in outcome.requirements:
+        is_met = entry.status != "unverified"
+        yield (
+            f"  {'✓' if is_met else '?'} {entry.requirement}. {one_line(entry.text, 200)}",
+            "green" if is_met else "yellow",
+        )
+        names = [test.rpartition("::")[2] for test in entry.tests]
+        shown = ", ".join(names[:3]) + (
+            " " + tr("and {count} more", count=len(names) - 3) if len(names) > 3 else ""
+        )
+        note = translated(entry.note)
+        yield "       " + (shown or (note if is_met else tr("unverified: {why}", why=note)))
+    for label in list(outcome.checks)[:10]:
+        yield "  ✓ " + tr("your check: {label}", label=one_line(label, 160)), "green"
+    if outcome.project_checks:
+        yield (
+            "  ✓ "
+            + tr("the project's checks find nothing new: {names}", names=", ".join(outcome.project_checks)),
+            "green",
+        )
+    yield from strength_lines(outcome.strength) if outcome.strength else ()
+    yield from unguarded_lines(outcome.unguarded)
+    remarks = [f"{task.key}: {translated(remark)}" for task in outcome.tasks for remark in task.remarks]
+    remarks += [tr("flaky, so not held against the change: {test}", test=test) for test in outcome.flaky]
+    brief = outcome.brief
+    remarks += [tr("retired test: {test}", test=test) for test in brief.changing] if brief else []
+    if brief and brief.confirmed_by == "--yes":
+        remarks += [tr("assumed: {text}", text=translated(text)) for text in brief.assumptions]
+    if remarks:
+        yield from ("", tr("Worth knowing"), *(f"  - {one_line(remark, 240)}" for remark in remarks[:20]))
+
+
+def unguarded_lines(notes: Sequence[str]) -> Iterator[Line]:
+    if notes:
+        yield ""
+        yield tr("Not guarded"), "yellow"
+        yield from (f"  - {one_line(translated(note), 400)}" for note in notes[:20])
+
+
+def _unfinished(outcome: Outcome, name: str) -> Iterator[Line]:
+    if outcome.state is State.FAILED:
+        yield f"FAILED  {name}", "red"
+    elif outcome.running:
+        yield f"{outcome.state}  {name}", "cyan"
+    else:
+        yield tr("Stopped in {state}: {name}", state=outcome.state, name=name), "yellow"
+    if outcome.failure:
+        yield translated(outcome.failure.summary)
+        detail = outcome.failure.detail.removeprefix(outcome.failure.summary.partition(": ")[2]).strip()
+        yield from filter(None, [_indented(clip(detail, 1200))])
+    elif outcome.stopped and not outcome.running:
+        yield translated(outcome.stopped)
+    if tasks := [task for task in outcome.tasks if task.status != "dropped"]:
+        statuses = {"pending": tr("not accepted"), "running": tr("under way"), "accepted": tr("accepted")}
+        yield ""
+        for task in tasks:
+            attempts = ", " + tr("attempt {number}", number=task.attempts) if task.attempts else ""
+            yield f"  {task.key}  {one_line(task.title, 60)} ({statuses[task.status]}{attempts})"
+    if outcome.best_work:
+        yield from ("", tr("The best work so far, which does not pass: {path}", path=outcome.best_work))
+    if outcome.state is State.FAILED:
+        yield tr(
+            'Try again with `hive resume {build}`, adding --hint "…" or another --model.', build=outcome.build
+        )
+        yield tr("See what happened with `hive log {build}`.", build=outcome.build)
+    elif not (outcome.running or outcome.stopped):
+        yield tr("Go on with `hive resume {build}`.", build=outcome.build)
+
+
+def queue_lines(daemon: "DaemonStatus") -> Iterator[Line]:
+    yield ""
+    if not daemon.running:
+        yield tr("Daemon: not running")
+    elif daemon.test_mode:
+        yield tr("Daemon: running in test mode (pid {pid})", pid=daemon.pid)
+    else:
+        yield tr("Daemon: running (pid {pid})", pid=daemon.pid)
+    states = {
+        "queued": tr("queued"),
+        "running": tr("running"),
+        "waiting": tr("waiting"),
+        "stopped": tr("stopped"),
+        "error": tr("error"),
+    }
+    for entry in daemon.queue:
+        if entry.state not in ("done", "failed"):
+            yield f"  {entry.build}  {states.get(entry.state, entry.state)}  {entry.agent}"
+
+
+def _indented(text: str) -> str:
+    return "\n".join(f"  {line}" for line in text.splitlines())

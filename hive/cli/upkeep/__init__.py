@@ -1,1 +1,0 @@
-"""What the commands that set up and look after HIVE share."""

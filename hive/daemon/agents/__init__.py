@@ -1,0 +1,1 @@
+"""The daemon's agents and their cycles."""

@@ -1,0 +1,101 @@
+"""What is settled before a build runs, so that nothing is paid for in vain."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from msgspec import structs
+
+from hive.builds.checkpoint import Options
+from hive.engines.choice import pick_engine
+from hive.entry.questions import Ask, Question
+from hive.errors import UsageError, Waiting
+from hive.i18n import tr
+from hive.orchestrator.providers import endpoint_for
+from hive.progress import Progress, publish
+from hive.roles.profiles import load_roles
+from hive.settings.endpoint import Endpoint
+from hive.settings.install import require_extra
+from hive.settings.load import warn_once
+from hive.settings.schema import Settings
+from hive.workspace.sandbox import UNCONFINED, Sandbox, find_sandbox
+
+
+def check_setup(settings: Settings, options: Options) -> set[Endpoint]:
+    """The models in use. Raises where a model, an engine or a role's tools cannot work."""
+    from hive.tools.registry import check_tools
+
+    roles = load_roles(settings)
+    endpoints = {name: endpoint_for(role, settings, options) for name, role in roles.items()}
+    for role in roles.values():
+        with _blaming_tools_of(role.name):
+            check_tools(role.tools, settings)
+    pick_engine((options.engine or settings.coder.engine).lower(), settings, endpoints["coder"], warn_once)
+    if any(endpoint.provider == "embedded" for endpoint in endpoints.values()):
+        from hive.models.embedded import load_library
+
+        load_library()
+    if options.thorough:
+        require_extra("thorough", "coverage")
+        require_extra("thorough", "mutmut.mutation.mutators")
+    if settings.cluster.scheduler:
+        from hive.cluster.access import check_cluster
+
+        check_cluster(settings.cluster)
+    return set(endpoints.values())
+
+
+def try_servers(settings: Settings, sandbox: Sandbox) -> None:
+    from hive.tools.mcp.probe import check_servers
+
+    for role in load_roles(settings).values() if settings.mcp_servers else ():
+        with _blaming_tools_of(role.name):
+            check_servers(role.tools, settings, sandbox)
+
+
+@contextmanager
+def _blaming_tools_of(role: str) -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"profiles/{role}/config.yaml: tools: {error}") from error
+
+
+def sandbox_for(settings: Settings, options: Options, ask: Ask | None) -> tuple[Sandbox, Options]:
+    """Consent to go without one is given explicitly, and is kept in the options. --yes does not give it."""
+    if sandbox := find_sandbox(settings.sandbox.backend):
+        return sandbox, options
+    warning = tr("No sandbox works on this machine, so generated code would run with all your rights.")
+    if not (options.no_sandbox or (not options.yes and _consents(ask, Question("no_sandbox", warning)))):
+        raise UsageError(f"{warning} {tr('Install bubblewrap, or consent with --no-sandbox.')}")
+    warn_once(warning)
+    return UNCONFINED, structs.replace(options, no_sandbox=True)
+
+
+def fetch_embedded(model: str, ask: Ask | None, *, yes: bool) -> None:
+    from hive.models.weights import download, pending_download
+
+    warn_once(
+        tr(
+            "No model is configured, so the embedded {model} runs. It can write one small function, given two "
+            "examples, in some minutes. For more, set a provider key or run `hive setup`.",
+            model=model,
+        ),
+    )
+    if not (size := pending_download(model)):
+        return
+    notice = tr("It has to be downloaded first: {size:.1f} GB.", size=size / 1e9)
+    if yes:
+        warn_once(notice)
+    elif not _consents(ask, Question("download", notice)):
+        raise Waiting(f"{notice} {tr('Allow that with `hive resume --yes`.')}")
+    publish(Progress("activity", tr("Downloading")))
+    download(
+        model,
+        lambda done, total: publish(
+            Progress("output", f"{tr('Downloading')}: {done / 1e6:,.0f} / {total / 1e6:,.0f} MB")
+        ),
+    )
+
+
+def _consents(ask: Ask | None, question: Question) -> bool:
+    return bool(ask and ask(question).strip().lower() in ("y", "yes"))

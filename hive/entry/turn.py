@@ -1,0 +1,131 @@
+"""One call's turn at a build: it takes the lock, records what the user asked for, and runs the build."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from msgspec import structs
+
+from hive.builds.checkpoint import Options
+from hive.builds.outcome import Outcome, outcome_of
+from hive.builds.states import State
+from hive.builds.store import Build
+from hive.daemon.control import start_in_background
+from hive.entry import preflight
+from hive.entry.inputs import checked_flags, parse_variables
+from hive.entry.questions import Ask, Question
+from hive.errors import Interrupted, StopFlag, Stopped, Waiting
+from hive.learning.lessons import learn_from
+from hive.models.remote import load_sdk
+from hive.orchestrator.requests import checked_words, create_build
+from hive.orchestrator.runner import BuildRunner, as_stop
+from hive.progress import Progress, publish
+from hive.recipes.variables import store_variables
+from hive.settings.endpoint import Endpoint
+from hive.settings.load import load_settings, warn_once
+from hive.storage.audit import Event
+from hive.storage.records import Brief
+from hive.workspace import projects
+from hive.workspace.sandbox import Sandbox
+
+
+class _Unanswered(Waiting):
+    pass
+
+
+class Turn:
+    def __init__(
+        self,
+        *,
+        env: Sequence[str] | Mapping[str, str] | None = None,
+        detach: bool = False,
+        on_event: Callable[[Event], None] | None = None,
+        on_question: Ask | None = None,
+        stop: StopFlag | None = None,
+        **flags: object,
+    ) -> None:
+        self.settings, self._variables, self._flags = (
+            load_settings(),
+            parse_variables(env or ()),
+            checked_flags(flags),
+        )
+        self._detach = detach
+        self._on_event, self._ask, self._stop = on_event, on_question, stop
+        self._checked: tuple[set[Endpoint], Sandbox] | None = None
+
+    def create(self, idea: str, options: Options, repository: Path | None, brief: Brief | None) -> Build:
+        if options.out:
+            projects.require_free(Path(options.out))
+        if repository:
+            projects.locate(repository)
+        options = self.adopt(options)
+        build = create_build(
+            idea, options, self.settings, existing=repository, brief=brief, variables=self._variables
+        )
+        publish(Progress("opened", build.id))
+        return build
+
+    def adopt(self, options: Options, build: Build | None = None) -> Options:
+        """The options with this call's flags. It raises for a set-up that cannot work, before anything is recorded."""
+        options = structs.replace(
+            options, **self._flags, env=list(dict.fromkeys([*options.env, *self._variables]))
+        )
+        endpoints = preflight.check_setup(self.settings, options)
+        sandbox, options = preflight.sandbox_for(self.settings, options, self._ask)
+        self._checked = endpoints, sandbox
+        if build:
+            store_variables(build.folder, self._variables)
+        return options
+
+    def carry_out(self, build: Build, request: Callable[[BuildRunner], None]) -> Outcome:
+        """`request` records what the user asked for. Then the build runs, here or in the background."""
+        publish(Progress("opened", build.id))
+        with ExitStack() as held:
+            held.enter_context(build.locked())
+            runner = BuildRunner(build, self.settings, on_event=self._on_event, stop=self._stop)
+            try:
+                runner.recover()
+                request(runner)
+                if runner.checkpoint.state is not State.DONE and not self._detach:
+                    self._drive(runner)
+                if runner.checkpoint.state is State.DONE:
+                    learn_from(build, runner.checkpoint, self.settings)
+            except (Stopped, OSError) as error:
+                if isinstance(error, Interrupted):
+                    raise
+                stop = as_stop(error) if isinstance(error, OSError) else error
+                return structs.replace(outcome_of(build, running=False), error=str(stop))
+            finally:
+                # After an interrupt, a worker may still be storing a reply that is paid for.
+                runner.workers.when_idle(held.pop_all().close)
+        if self._detach and runner.checkpoint.state is not State.DONE:
+            start_in_background(build)
+            return outcome_of(build)
+        return outcome_of(build, running=False)
+
+    def _drive(self, runner: BuildRunner) -> None:
+        assert self._checked
+        endpoints, sandbox = self._checked
+        hosted = [endpoint for endpoint in endpoints if endpoint.provider != "embedded"]
+        for caveat in sandbox.caveats if sandbox.name != "bubblewrap" else ():
+            warn_once(caveat)
+        with runner.noting_stops():
+            for endpoint in endpoints.difference(hosted):
+                preflight.fetch_embedded(endpoint.model, self._ask, yes=runner.checkpoint.options.yes)
+            preflight.try_servers(self.settings, sandbox)
+            if self.settings.cluster.scheduler:
+                from hive.cluster.pool import ClusterWorkers
+
+                runner.workers = ClusterWorkers(runner)
+            context = runner.connect(sandbox, self._ask_about)
+        # An SDK is slow to import, so it loads while the starting tree is tested.
+        with suppress(_Unanswered), ThreadPoolExecutor(1) as meanwhile:
+            meanwhile.map(load_sdk, hosted)
+            runner.drive(context)
+
+    def _ask_about(self, brief: Brief) -> str:
+        if not self._ask:
+            raise _Unanswered
+        answer = self._ask(Question("brief", "\n".join(brief.questions), brief))
+        return checked_words(answer, self.settings) if answer.strip() else ""

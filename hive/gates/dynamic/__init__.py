@@ -1,0 +1,1 @@
+"""Gates that run the code, in the sandbox."""

@@ -1,0 +1,1 @@
+"""The `>>>` and `$ command` examples in the user's words."""

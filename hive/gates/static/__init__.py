@@ -1,0 +1,1 @@
+"""Gates that only read the code."""

@@ -1,0 +1,1 @@
+"""HIVE as a part of other programs."""

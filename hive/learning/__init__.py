@@ -1,0 +1,1 @@
+"""What one build teaches the next."""

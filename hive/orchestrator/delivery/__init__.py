@@ -1,0 +1,1 @@
+"""Finishing verified work and handing it over."""

@@ -1,0 +1,63 @@
+"""Turning verified work into commits, one a task, and handing them over."""
+
+import time
+from itertools import count
+from pathlib import Path
+
+from filelock import FileLock
+
+from hive.builds.checkpoint import Checkpoint
+from hive.builds.store import Build
+from hive.i18n import english
+from hive.orchestrator.context import BuildContext
+from hive.orchestrator.preparation import prepare
+from hive.settings.paths import projects_dir
+from hive.workspace import projects
+from hive.workspace.trees import Tree
+
+
+def deliver(context: BuildContext, tree: Tree) -> Checkpoint:
+    checkpoint, brief = context.checkpoint, prepare(context).assembler.brief
+    commit = context.journal.once(
+        f"p{checkpoint.plan}.commits",
+        str,
+        lambda: _commits(context, tree),
+        lambda commit: english("one commit a task, up to {commit}", commit=commit[:8]),
+    )
+    checkpoint = checkpoint.with_latest(summary=brief.summary)
+    return hand_over(context.build, checkpoint, commit, brief.name) if context.delivers else checkpoint
+
+
+def hand_over(build: Build, checkpoint: Checkpoint, commit: str, name: str) -> Checkpoint:
+    """Safe to repeat after a crash at any point."""
+    start, store, branch = checkpoint.versions[-1].start, build.store, ""
+    wanted = f"hive/{name}" + (f"-v{checkpoint.version}" if checkpoint.version > 1 else "")
+    if project := build.request.existing:
+        branch = projects.deliver_branch(store, commit, start, Path(project), wanted)
+    elif project := checkpoint.project:
+        branch = projects.deliver_update(store, commit, start, Path(project), wanted)
+    elif project := checkpoint.options.out:
+        projects.deliver_new(store, commit, Path(project), build.id)
+    else:
+        projects_dir().mkdir(parents=True, exist_ok=True)
+        with FileLock(projects_dir().parent / "projects.lock"):
+            folders = (projects_dir() / (name if number == 1 else f"{name}-{number}") for number in count(1))
+            project = str(next(folder for folder in folders if projects.is_free_for(folder, build.id)))
+            projects.deliver_new(store, commit, Path(project), build.id)
+    return checkpoint.changed(project=project).with_latest(
+        commit=commit, branch=branch, delivered=time.time()
+    )
+
+
+def _commits(context: BuildContext, final: Tree) -> str:
+    """The files that code adds at the end go into the last task's commit."""
+    assembler, results = prepare(context).assembler, context.accepted_results()
+    commit = context.checkpoint.versions[-1].start
+    for number, result in enumerate(results, 1):
+        task = context.build.task(result.task)
+        tree = final if number == len(results) else assembler.assemble(results[:number])
+        covered = "".join(f"\n- {assembler.brief.requirements[each - 1]}" for each in task.requirements)
+        commit = context.build.store.commit(
+            tree, commit, f"{task.id}: {task.title}\n{covered}".strip() + "\n"
+        )
+    return commit

@@ -1,0 +1,1 @@
+"""Reading a role's reply."""

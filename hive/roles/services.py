@@ -1,0 +1,25 @@
+"""The live objects that roles and attempts work with. A cluster's worker has stand-ins for the first two."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from hive.recipes.environments import Environments, Project
+from hive.roles.models import RoleModels
+from hive.settings.schema import Settings
+from hive.storage.journal import Journal
+from hive.workspace.sandbox import Sandbox
+from hive.workspace.trees import TreeStore
+
+
+@dataclass(frozen=True)
+class Services:
+    journal: Journal
+    models: RoleModels
+    store: TreeStore
+    sandbox: Sandbox
+    folder: Path  # for checkouts, and for what toolkits keep
+
+    def environments(self, project: Project, settings: Settings) -> Environments:
+        return Environments(
+            **vars(project), sandbox=self.sandbox, settings=settings, folder=self.folder / "trees"
+        )

@@ -1,0 +1,41 @@
+"""What the roles of one attempt at one task share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from hive.recipes.checkouts import Checkout, InstallError
+from hive.recipes.environments import Environments
+from hive.roles.runner import RoleRunner
+from hive.roles.working_copy import Workplace
+from hive.storage.records import PlannedTask
+from hive.workspace.trees import Tree
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class TaskContext(RoleRunner):
+    environments: Environments
+    task: PlannedTask
+    key: str  # how the keys of its steps begin
+    installable: Tree  # lends its dependencies while the task's own cannot be installed
+
+    def once(self, step: str, kind: type[T], compute: Callable[[], T], describe: Callable[[T], str]) -> T:
+        return self.services.journal.once(f"{self.key}.{step}", kind, compute, describe, self.task.key)
+
+    def workplace(self, tree: Tree, may_write: Callable[[str], str | None], **options: Any) -> Workplace:
+        return Workplace(
+            self.environments, tree, self.set_up, may_write, [*self.task.files, self.task.tests], **options
+        )
+
+    @contextmanager
+    def set_up(self, tree: Tree) -> Iterator[Checkout]:
+        with ExitStack() as held:
+            try:
+                checkout = held.enter_context(self.environments.set_up(tree))
+            except InstallError:
+                checkout = held.enter_context(self.environments.set_up(self.installable))
+                checkout.worktree.lay_out(tree)
+            yield checkout
