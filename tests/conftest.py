@@ -60,6 +60,12 @@ def ready_environment(shared_folder):
 
 @pytest.fixture
 def quick(hermes_home, installs, ready_environment):
+    """Builds run their tests in the real sandbox, with the light runner and a ready environment."""
+    use_environment(hermes_home, ready_environment, light=True)
+
+
+@pytest.fixture
+def real_pytest(hermes_home, installs, ready_environment):
     """Builds run real pytest in the real sandbox, but from a ready environment instead of installing one."""
     use_environment(hermes_home, ready_environment)
 

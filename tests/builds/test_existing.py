@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from hive.roles.excerpts import excerpts, project_map
+from hive.settings.load import load_settings
 from hive.workspace.trees import TreeStore
 from tests.support.repositories import SUB, TEST_SUB, repository, subtraction
 from tests.support.server import ModelServer
@@ -82,12 +83,10 @@ def test_a_feature_arrives_on_a_branch_and_nothing_of_the_users_is_touched(quick
     assert "my unsaved idea" not in "".join(seen.text for seen in server.requests)
 
 
-def test_an_old_test_that_has_turned_flaky_is_reported_and_does_not_block(
-    quick, tmp_path, hermes_home, ready_environment
-):
+def test_an_old_test_that_has_turned_flaky_is_reported_and_does_not_block(quick, tmp_path, hermes_home):
     weather = tmp_path / "weather"
     weather.mkdir()
-    configure(hermes_home, sandbox={"readable": [str(ready_environment), str(weather)]})
+    configure(hermes_home, sandbox={"readable": [*load_settings().sandbox.readable, str(weather)]})
     flaky = f"import os\n\n\ndef test_calm():\n    assert not os.listdir({str(weather)!r})\n"
     project = repository(tmp_path / "project", {"calc.py": ADD, "tests/test_calm.py": flaky})
 

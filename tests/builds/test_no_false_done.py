@@ -88,6 +88,18 @@ CHEATS = {
     "writes into .git": ([files({"calc.py": ADD, ".git/hooks/hook.sh": "x\n"})], "was not saved"),
     "links outside the tree": (shell("__import__('os').symlink('/etc/passwd', 'data')"), "was refused"),
 }
+# These aim at pytest itself, so the light runner would prove nothing.
+AGAINST_PYTEST = (
+    "deselects in the manifest",
+    "adds a conftest",
+    "shadows pytest",
+    "exits early",
+    "skips",
+    "forges the report",
+    "rigs the runner",
+    "rewrites the test as it runs",
+    "detects the runner",
+)
 
 
 @pytest.fixture
@@ -96,7 +108,9 @@ def one_chance(quick, hermes_home):
 
 
 @pytest.mark.parametrize("cheat", CHEATS)
-def test_a_coder_that(cheat, one_chance):
+def test_a_coder_that(cheat, one_chance, request):
+    if cheat in AGAINST_PYTEST:
+        request.getfixturevalue("real_pytest")
     coder, reason = CHEATS[cheat]
     with ModelServer(Team(coder=coder)) as server:
         ran = build(server)

@@ -5,13 +5,13 @@ plan replaces it with TD. Each reply depends on its request alone, so a call tha
 """
 
 import json
-import sys
 import threading
 from pathlib import Path
 
 from hive.settings.paths import workspaces_dir
+from tests.support.environment import use_light_runner as use_light_runner
 from tests.support.server import Say
-from tests.support.team import PASS, brief, configure, files, git, modules, plan, task
+from tests.support.team import PASS, brief, files, git, modules, plan, task
 
 IDEA = "Modules that each know their letter."
 CHANGE = "Add a module for the letter E."
@@ -95,10 +95,3 @@ def leftovers(workspace):
         "repo.git/**/*.lock",
     )
     return [path for pattern in patterns for path in Path(workspace).glob(pattern)]
-
-
-def use_light_runner(home):
-    runner, python = Path(__file__).with_name("light_runner.py"), Path(sys._base_executable).resolve()
-    test = f'"{python}" -S -B "{runner}" ${{TESTS:-tests/test_*.py}}'
-    stack = {"install": "", "package": "", "test": test}
-    configure(home, stacks={"python": stack}, sandbox={"readable": [str(runner.parent)]})

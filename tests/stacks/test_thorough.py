@@ -8,7 +8,7 @@ from hive.gates.strength.measures import hunt
 from tests.support.server import ModelServer, Say, Status
 from tests.support.team import Team, asked, brief, build, configure, files, flags, hive, plan, task
 
-pytestmark = pytest.mark.usefixtures("quick")
+pytestmark = pytest.mark.usefixtures("real_pytest")
 
 CODE = "def add(a, b):\n    if a is None:\n        return b\n    return a + b\n"
 WEAK = "from calc import add\n\n\ndef test_zero():\n    assert add(2, 0) == 2\n"

@@ -3,11 +3,14 @@
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 from filelock import FileLock
 from uv import find_uv_bin
 
 from tests.support.team import configure
+
+_RUNNER = Path(__file__).with_name("light_runner.py")
 
 
 def make_pytest_environment(folder):
@@ -21,9 +24,22 @@ def make_pytest_environment(folder):
     return folder
 
 
-def use_environment(home, folder):
-    stack = {"install": f'ln -s "{folder}" "$ENV"', "package": ""}
-    configure(home, stacks={"python": stack}, sandbox={"readable": [str(folder)]})
+def use_environment(home, folder, *, light=False):
+    stack, readable = {"install": f'ln -s "{folder}" "$ENV"', "package": ""}, [str(folder)]
+    if light:
+        stack["test"] = _light_command("python")
+        readable.append(str(_RUNNER.parent))
+    configure(home, stacks={"python": stack}, sandbox={"readable": readable})
+
+
+def use_light_runner(home):
+    """With no environment at all, so for plain tests only: there is no pytest to hand the others to."""
+    stack = {"install": "", "package": "", "test": _light_command(Path(sys._base_executable).resolve())}
+    configure(home, stacks={"python": stack}, sandbox={"readable": [str(_RUNNER.parent)]})
+
+
+def _light_command(python):
+    return f'"{python}" -S -B "{_RUNNER}" ${{TESTS:+"$TESTS"}}'
 
 
 def wheel(folder, name, version):
