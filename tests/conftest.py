@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -6,15 +7,24 @@ from hypothesis import settings
 
 from hive.i18n import set_language
 from hive.workspace.trees import EMPTY_TREE, TreeStore
+from tests.durability.forks import Forks
 from tests.support.environment import make_pytest_environment, use_environment
+from tests.support.savings import collect_garbage_rarely, share_compiled_templates
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+collect_garbage_rarely()
+share_compiled_templates()
 
 PROGRAMS = """
 Xvfb bash bwrap cargo cargo-clippy cat cc cp echo env false find git grep head jq ls make mkdir mv node npm npx printf rm
 go gofmt java javac mvn rustc rustdoc rustfmt sed sh sleep sort tail touch true unshare wc xclip
 """
+
+
+def pytest_sessionfinish():
+    gc.collect()
+    gc.freeze()  # or pytest, and then Python, would walk what is left several times more
 
 
 @pytest.fixture(scope="session")
@@ -38,6 +48,12 @@ def hermes_home(tmp_path, monkeypatch, programs):
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     set_language("en")
     return tmp_path / "hermes"
+
+
+@pytest.fixture(autouse=True)
+def unflushed(monkeypatch):
+    """Only a power cut would show the difference. tests/durability turns this off."""
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
 
 
 @pytest.fixture(scope="session")
@@ -68,6 +84,12 @@ def quick(hermes_home, installs, ready_environment):
 def real_pytest(hermes_home, installs, ready_environment):
     """Builds run real pytest in the real sandbox, but from a ready environment instead of installing one."""
     use_environment(hermes_home, ready_environment)
+
+
+@pytest.fixture(scope="session")
+def forks():
+    with Forks() as forks:
+        yield forks
 
 
 @pytest.fixture

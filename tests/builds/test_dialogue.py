@@ -4,7 +4,7 @@ import pty
 import select
 
 from tests.support.server import ModelServer
-from tests.support.team import IDEA, Team, asked, brief, build, finished, flags, hive, hive_process
+from tests.support.team import IDEA, Team, asked, brief, build, flags, hive
 
 
 def read_until(terminal, text):
@@ -15,11 +15,11 @@ def read_until(terminal, text):
     return screen.decode()
 
 
-def test_a_dialogue_of_several_turns_in_a_terminal(quick):
+def test_a_dialogue_of_several_turns_in_a_terminal(quick, forks):
     drafts = [brief(questions=["Which \x1b]0;owned\x07numbers?"]), brief(questions=["And strings?"]), brief()]
     terminal, device = pty.openpty()
     with ModelServer(Team(architect=drafts)) as server:
-        process = hive_process("build", IDEA, *flags(server), stdin=device, stderr=device)
+        process = forks.start("build", IDEA, *flags(server), terminal=device)
         screens = ""
         for prompt, answer in (
             ("Your answer", "Any.\n"),
@@ -29,7 +29,7 @@ def test_a_dialogue_of_several_turns_in_a_terminal(quick):
             screens += read_until(terminal, prompt)
             os.write(terminal, answer.encode())
         screens += read_until(terminal, "Evidence")
-        ran = finished(process)
+        ran = process.finish()
     os.close(terminal)
     os.close(device)
 

@@ -176,7 +176,7 @@ def test_alternating_failures_stop_early_and_name_the_test(quick, hermes_home):
 
 @pytest.mark.slow
 @pytest.mark.toolchain
-def test_code_that_waits_for_input_or_loops_with_a_child_is_ended(quick, hermes_home, tmp_path):
+def test_code_that_waits_for_input_or_loops_with_a_child_is_ended(real_pytest, hermes_home, tmp_path):
     configure(hermes_home, orchestrator={"max_retries": 1, "max_replans": 0}, sandbox={"test_seconds": 2})
     marker = f"marker-{tmp_path.name}-{id(tmp_path)}"
     child = f"[sys.executable, '-c', 'import time; time.sleep(600)', '{marker}']"

@@ -21,7 +21,7 @@ from hive.tools.a2a import A2AStore, MessageType
 from hive.tools.notepad import NotepadManager
 from hive.tools.sub_agents import SubAgentManager
 from hive.tools.world import WorldState
-from tests.support.daemon import daemon_process, eventually, hive, run_cycles
+from tests.support.daemon import eventually, forked_daemon, hive, run_cycles, status_at_its_end
 from tests.support.server import ModelServer, Say, Silence, Status
 
 
@@ -67,32 +67,32 @@ def conversation(seen):
         pytest.param("goal.reply.after:5", marks=pytest.mark.slow),
     ],
 )
-def test_a_request_and_its_reply_survive_a_kill(fault):
+def test_a_request_and_its_reply_survive_a_kill(fault, forks):
     save_settings({"daemon.cycle_seconds": 0.05})
     with ModelServer(conversation) as server:
         add(server, "ann")
         add(server, "bob")
         hive("agents", "tell", "ann", "Ask bob for the capital of Australia.")
-        with daemon_process(HIVE_FAULT=fault) as first:
-            assert first.wait(120) == -signal.SIGKILL
-        with daemon_process() as second:
+        with forked_daemon(forks, HIVE_FAULT=fault) as first:
+            assert status_at_its_end(first) == -signal.SIGKILL
+        with forked_daemon(forks) as second:
             eventually(lambda: ("completed", "Bob says Canberra.") in outcomes("ann"))
-            second.terminate()
-            assert second.wait(120) == 0
+            second.signal(signal.SIGTERM)
+            assert status_at_its_end(second) == 0
     assert [message.type for message in run(A2AStore().inbox("bob", False))] == ["request"]
     assert [message.body for message in run(A2AStore().inbox("ann", False))] == ["Canberra"]
     assert sorted(map(speaker, server.requests)) == ["ann"] * 3 + ["bob"] * 2  # as many as without a kill
 
 
-def test_an_outside_effect_that_a_kill_leaves_in_doubt_is_not_repeated():
+def test_an_outside_effect_that_a_kill_leaves_in_doubt_is_not_repeated(forks):
     with ModelServer([use("file_edit", path="n", old_text="1", new_text="1+1"), "Done."]) as server:
         add(server, "ann", "file")
         workspace = workspace_of(hive_home(), "ann")
         workspace.mkdir(parents=True)
         (workspace / "n").write_text("1")
         hive("agents", "tell", "ann", "Add one.")
-        with daemon_process(HIVE_FAULT="goal.tool.before") as process:
-            assert process.wait(120) == -signal.SIGKILL
+        with forked_daemon(forks, HIVE_FAULT="goal.tool.before") as process:
+            assert status_at_its_end(process) == -signal.SIGKILL
         run_cycles(1)
     assert (workspace / "n").read_text() == "1+1"
     assert server.requests[-1].tool_results == [journal.OUTCOME_UNKNOWN]

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from hive.storage import faults
-from tests.durability.forks import Forks
 from tests.durability.scenario import CHANGE, IDEA, delivered, scripted, use_light_runner
 from tests.support.server import ModelServer, Status
 from tests.support.team import brief, flags, hive
@@ -19,10 +18,9 @@ def light(hermes_home, monkeypatch):
     use_light_runner(hermes_home)
 
 
-@pytest.fixture(scope="session")
-def forks():
-    with Forks() as forks:
-        yield forks
+@pytest.fixture
+def unflushed():
+    """Here, writes do reach the disk."""
 
 
 @dataclass

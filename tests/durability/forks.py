@@ -3,6 +3,7 @@
 The parent of the forks adopts their orphans (on Linux), so it can tell whether any process outlives one.
 """
 
+import gc
 import importlib
 import json
 import os
@@ -18,6 +19,7 @@ from pathlib import Path
 
 import psutil
 
+from tests.support.savings import collect_garbage_rarely
 from tests.support.team import Ran
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -46,10 +48,12 @@ class Forks:
         self._socket.close()
         self._parent.wait()
 
-    def start(self, *arguments, **variables):
+    def start(self, *arguments, terminal=None, **variables):
+        """A `terminal` is the descriptor that it reads from, and shows its progress on."""
         stdout, (progress, stderr) = tempfile.TemporaryFile("w+"), os.pipe()  # noqa: SIM115
         order = {"arguments": list(map(str, arguments)), "environment": {**os.environ, **variables}}
-        socket.send_fds(self._socket, [json.dumps(order).encode() + b"\n"], [stdout.fileno(), stderr])
+        streams = [stdout.fileno(), *([terminal, terminal] if terminal else [stderr])]
+        socket.send_fds(self._socket, [json.dumps(order).encode() + b"\n"], streams)
         os.close(stderr)
         return Fork(self._socket, self._answers, stdout, os.fdopen(progress))
 
@@ -62,6 +66,7 @@ class Fork:
         self._connection = connection
         self._answers, self._stdout, self._stderr, self._said = answers, stdout, stderr, ""
         self.pid = json.loads(answers.readline())
+        self.ended = None
         self.survivors = []  # the command lines of the processes that it left behind
 
     def next_line(self):
@@ -83,9 +88,11 @@ class Fork:
 
 
 def _serve(connection):
+    collect_garbage_rarely()
     _warm_up()
+    gc.freeze()  # a collection in a fork would copy every page
     while True:
-        order, descriptors, *_ = socket.recv_fds(connection, 1 << 16, 2)
+        order, descriptors, *_ = socket.recv_fds(connection, 1 << 16, 3)
         if not order:
             return
         while not order.endswith(b"\n"):
@@ -118,12 +125,13 @@ def _warm_up():
             importlib.import_module(name)
 
 
-def _become_hive(stdout, stderr, arguments, environment):
+def _become_hive(stdout, stderr, stdin=0, *, arguments, environment):
     from hive.cli import main
 
     status = 0
     try:
         os.nice(5)  # whoever aims a signal at it should not have to wait for the processor
+        os.dup2(stdin, 0)
         os.dup2(stdout, 1)
         os.dup2(stderr, 2)
         os.environ.clear()

@@ -37,7 +37,7 @@ class Machine:
     def __init__(self, folder, code, environment, prefix=()):
         self.folder, self.home, self.code, self.prefix = folder, folder / "hermes", code, list(prefix)
         self.processes = []
-        use_environment(self.home, environment)
+        use_environment(self.home, environment, light=True)
         configure(self.home, memory={"enabled": False})
 
     def join(self, scheduler, authority, **cluster):

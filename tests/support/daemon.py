@@ -2,11 +2,13 @@
 
 import asyncio
 import os
+import signal
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
 
+import psutil
 from click.testing import CliRunner
 
 from hive.cli.root import cli
@@ -45,3 +47,20 @@ def daemon_process(script=None, **environment):
             yield process
         finally:
             process.kill()
+
+
+@contextmanager
+def forked_daemon(forks, **environment):
+    """As `daemon_process`, without the interpreter's start-up."""
+    fork = forks.start("start", "--foreground", **environment)
+    try:
+        yield fork
+    finally:
+        if fork.ended is None:
+            fork.signal(signal.SIGKILL)
+            fork.finish()
+
+
+def status_at_its_end(fork):
+    eventually(lambda: psutil.Process(fork.pid).status() == psutil.STATUS_ZOMBIE)
+    return fork.finish().status

@@ -1,8 +1,10 @@
 """A ready environment for builds whose test is not about installing."""
 
+import shutil
 import subprocess
 import sys
 import zipfile
+from importlib.metadata import distribution
 from pathlib import Path
 
 from filelock import FileLock
@@ -14,13 +16,17 @@ _RUNNER = Path(__file__).with_name("light_runner.py")
 
 
 def make_pytest_environment(folder):
+    """Pytest is copied from this environment with its bytecode, which takes seconds to compile."""
     with FileLock(f"{folder}.lock"):
-        if not (folder / "bin/pytest").exists():
-            uv = find_uv_bin()
-            subprocess.run([uv, "venv", "-q", "--clear", "--python", sys.executable, folder], check=True)
-            subprocess.run(
-                [uv, "pip", "install", "-q", "--compile-bytecode", "-p", folder, "pytest"], check=True
-            )
+        if not (script := folder / "bin/pytest").exists():
+            subprocess.run([find_uv_bin(), "venv", "-q", "--clear", "-p", sys.executable, folder], check=True)
+            [packages] = folder.glob("lib/*/site-packages")
+            for package in map(distribution, ("pytest", "iniconfig", "packaging", "pluggy", "pygments")):
+                for name in {path.parts[0] for path in package.files} - {"..", "__pycache__"}:
+                    source = package.locate_file(name)
+                    (shutil.copytree if source.is_dir() else shutil.copy2)(source, packages / name)
+            script.write_text(f"#!{folder}/bin/python\nimport pytest\nraise SystemExit(pytest.main())\n")
+            script.chmod(0o755)
     return folder
 
 

@@ -4,7 +4,8 @@ It runs plain test functions, and words their failures as pytest does. A tree wi
 a fixture, a mark or a conftest.py, is handed to pytest itself.
 """
 
-# ruff: noqa: PTH - importing pathlib, or ast instead of _ast, would double its time
+# Importing pathlib, or ast instead of _ast, would double its time.
+# ruff: noqa: PTH100, PTH109, PTH118, PTH119, PTH120, PTH123
 import _ast
 import os
 import sys
