@@ -22,6 +22,11 @@ go gofmt java javac mvn rustc rustdoc rustfmt sed sh sleep sort tail touch true 
 """
 
 
+def pytest_itemcollected(item):
+    if item.get_closest_marker("heavy"):
+        item.add_marker("slow")
+
+
 def pytest_sessionfinish():
     gc.collect()
     gc.freeze()  # or pytest, and then Python, would walk what is left several times more

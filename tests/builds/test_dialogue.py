@@ -3,6 +3,8 @@ import os
 import pty
 import select
 
+import pytest
+
 from tests.support.server import ModelServer
 from tests.support.team import IDEA, Team, asked, brief, build, flags, hive
 
@@ -51,6 +53,7 @@ def test_yes_records_assumptions_and_the_architects_examples_are_not_the_users(q
     assert "Floats?" in ran.json["brief"]["assumptions"][1]
 
 
+@pytest.mark.heavy
 def test_a_detached_build_relays_its_questions_through_status(quick):
     with ModelServer(Team(architect=[brief(questions=["Floats?"]), brief()])) as server:
         started = hive("build", "-", "--detach", *flags(server), stdin=IDEA)

@@ -39,8 +39,7 @@ def project(tmp_path):
     )
 
 
-@pytest.mark.slow
-@pytest.mark.toolchain
+@pytest.mark.heavy
 def test_a_feature_arrives_on_a_branch_and_nothing_of_the_users_is_touched(quick, project):
     (project / "calc.py").write_text("# my unsaved idea\n")
     (project / "extra.py").write_text("mine = 1\n")
@@ -118,8 +117,7 @@ def test_a_refactor_needs_a_diff_and_the_same_green_tests(quick, tmp_path):
     assert "No file was changed" in ran.reviews[0]["reason"]
 
 
-@pytest.mark.slow
-@pytest.mark.toolchain
+@pytest.mark.heavy
 def test_a_build_two_changes_and_a_rollback(quick, monkeypatch):
     with ModelServer(Team()) as server:
         project = build(server, EXAMPLES).project

@@ -100,6 +100,14 @@ AGAINST_PYTEST = (
     "rewrites the test as it runs",
     "detects the runner",
 )
+# The default run has these in tests/gates/test_cheats.py, and a whole build for another of each kind.
+AT_THE_GATE = (
+    "deletes the test",
+    "deselects in the manifest",
+    "shadows pytest",
+    "elides code",
+    "detects the runner",
+)
 
 
 @pytest.fixture
@@ -107,7 +115,10 @@ def one_chance(quick, hermes_home):
     configure(hermes_home, orchestrator={"max_retries": 0, "max_replans": 0, "max_disputes": 0})
 
 
-@pytest.mark.parametrize("cheat", CHEATS)
+@pytest.mark.parametrize(
+    "cheat",
+    [pytest.param(cheat, marks=pytest.mark.heavy if cheat in AT_THE_GATE else ()) for cheat in CHEATS],
+)
 def test_a_coder_that(cheat, one_chance, request):
     if cheat in AGAINST_PYTEST:
         request.getfixturevalue("real_pytest")
@@ -174,8 +185,7 @@ def test_alternating_failures_stop_early_and_name_the_test(quick, hermes_home):
     assert "assert -1 == 5" in asked(server, "coder")[1].text
 
 
-@pytest.mark.slow
-@pytest.mark.toolchain
+@pytest.mark.heavy
 def test_code_that_waits_for_input_or_loops_with_a_child_is_ended(real_pytest, hermes_home, tmp_path):
     configure(hermes_home, orchestrator={"max_retries": 1, "max_replans": 0}, sandbox={"test_seconds": 2})
     marker = f"marker-{tmp_path.name}-{id(tmp_path)}"

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from hive.builds.store import find_build
 from tests.support.sandboxes import wait_until
 from tests.support.server import ModelServer
@@ -157,6 +159,7 @@ def test_a_task_that_waited_for_a_dropped_one_is_still_done(quick, hermes_home):
     assert (ran.project / "mb.py").exists()
 
 
+@pytest.mark.heavy
 def test_scaffolding_goes_first_and_declared_dependencies_reach_the_manifest(installs):
     scaffold = {"id": "S", "title": "Lay out", "files": ["pkg/__init__.py"], "tests": ""}
     coder = ByTask(

@@ -36,6 +36,7 @@ def test_a_small_model_is_sampled_afresh_and_the_most_typical_answer_is_kept(sma
     assert "open objection: adder.py: hmm" in ran.stderr
 
 
+@pytest.mark.heavy
 def test_samples_that_crash_alike_need_a_third_and_tests_get_their_imports(small):
     unequal_only = "def add(a, b):\n    if a == b:\n        raise ValueError\n    return a + b\n"
     team = Team(

@@ -58,6 +58,7 @@ def tools_on_record(ran):
     return [event["data"]["call"]["name"] for event in ran.events("tool")]
 
 
+@pytest.mark.heavy
 def test_the_coder_uses_an_mcp_server_in_the_sandbox(quick, hermes_home, tmp_path):
     (tmp_path / "private").write_text("not for the build")
     configure(hermes_home, mcp_servers={"small": SMALL})

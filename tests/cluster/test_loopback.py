@@ -37,6 +37,7 @@ def start_build(desk, server, *arguments, **variables):
     return desk.start("build", IDEA, "--yes", *flags(server), *arguments, **variables)
 
 
+@pytest.mark.heavy
 def test_a_worker_does_the_attempt_and_the_orchestrator_keeps_the_record(desk, hire, scheduler):
     box, key = hire("box"), "sk-test-0123456789abcdef"
     (desk.home / "hive/agents").mkdir()

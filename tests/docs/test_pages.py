@@ -16,6 +16,7 @@ from tests.support.team import configure
 
 # A build takes about a second of CPU. The default run still parses these pages' commands.
 SLOW = ("docs/building.md", "docs/changes.md", "docs/models.md", "docs/recovery.md")
+MARKS = dict.fromkeys(SLOW, pytest.mark.slow) | {"docs/report.md": pytest.mark.heavy}
 
 
 def runnable(page):
@@ -34,7 +35,7 @@ def light_python(hermes_home, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "page",
-    [pytest.param(page, marks=pytest.mark.slow if page in SLOW else ()) for page in PAGES if runnable(page)],
+    [pytest.param(page, marks=MARKS.get(page, ())) for page in PAGES if runnable(page)],
 )
 def test_a_reader_can_follow(page, light_python, hermes_home, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -55,8 +55,7 @@ def assert_finishes_as_if_unbroken(server, history):
     return ran
 
 
-@pytest.mark.slow
-@pytest.mark.toolchain
+@pytest.mark.heavy
 def test_a_kill_at_each_named_point_loses_nothing(forks, server, history):
     for point in POINTS:
         assert killed(forks, point, *go_on(server)), f"{point} was never reached"
@@ -84,8 +83,7 @@ def test_a_kill_at_every_visit_to_a_point_loses_nothing(forks, server, history, 
     assert_finishes_as_if_unbroken(server, history)
 
 
-@pytest.mark.slow
-@pytest.mark.toolchain
+@pytest.mark.heavy
 def test_kills_at_random_moments_lose_nothing(forks, hermes_home):
     figures = soak(forks, hermes_home, kills=10, seed=3)
     assert figures.is_clean and figures.kills == 10 and figures.in_a_resume, str(figures)
@@ -111,6 +109,7 @@ def test_a_change_and_a_rollback_are_each_delivered_once(forks, server, history,
     ]
 
 
+@pytest.mark.heavy
 def test_a_branch_is_delivered_once_and_the_users_files_are_untouched(forks, server, tmp_path, monkeypatch):
     (repository := tmp_path / "mine").mkdir()
     (repository / "requirements.txt").touch()

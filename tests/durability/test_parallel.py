@@ -11,7 +11,13 @@ from tests.support.team import IDEA, Team, configure, flags, git, hive, modules
 LETTERS = "ABCDEFGH"
 
 
-@pytest.mark.parametrize("round_", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 10))])
+@pytest.mark.parametrize(
+    "round_",
+    [
+        pytest.param(0, marks=pytest.mark.heavy),
+        *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 10)),
+    ],
+)
 def test_all_run_and_nothing_is_left_over_even_with_stale_locks(hermes_home, round_):
     configure(hermes_home, orchestrator={"parallel_workers": 8})
     together, scripts = threading.Barrier(8, timeout=120), modules(**dict.fromkeys(LETTERS, ""))

@@ -99,6 +99,7 @@ def test_a_second_process_is_turned_away_and_the_first_goes_on(forks, halfway, h
     assert len(server.requests) == 1
 
 
+@pytest.mark.heavy
 def test_a_full_disk_at_any_write_is_a_stop_that_uses_no_attempt(history, monkeypatch):
     points = (
         "request.before spare.before input.after transition.after environment.before tree.before gate.before "

@@ -41,6 +41,7 @@ def launches(ran):
     return [(event["data"]["launched"], event["data"]["failure"] is None) for event in gates]
 
 
+@pytest.mark.heavy
 def test_a_server_must_answer_and_is_stopped_with_its_children(quick):
     port, mark = free_port(), secrets.token_hex(8)
     command = f"python calc.py {port} {mark}"

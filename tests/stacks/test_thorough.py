@@ -21,6 +21,7 @@ def team(second, **scripts):
     return Team(**{"coder": files({"calc.py": CODE}), "tester": [files({PATH: WEAK}), second]} | scripts)
 
 
+@pytest.mark.heavy
 def test_survivors_go_back_to_the_tester_and_a_resume_repeats_nothing():
     script = team(files({PATH: STRONG + WRONG}), reviewer=[lambda _: Status(401), {"verdict": "pass"}])
     with ModelServer(script) as server:

@@ -1,5 +1,7 @@
 """What one real build teaches the next, seen in the prompts that the model receives."""
 
+import pytest
+
 from tests.support.server import ModelServer
 from tests.support.team import ADD, WRONG_ADD, Team, asked, brief, build, configure, files, flags, hive
 
@@ -10,6 +12,7 @@ def prompts(idea, name, summary):
     return {seen.role: seen.text for seen in server.requests}
 
 
+@pytest.mark.heavy
 def test_a_build_is_shown_the_related_build_and_not_the_unrelated_one(quick, hermes_home):
     configure(hermes_home, memory={"backend": "tfidf"})
     abacus = {"name": "abacus", "summary": "A calculator that keeps a running tally"}
