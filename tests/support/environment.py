@@ -40,7 +40,8 @@ def use_environment(home, folder, *, light=False):
 
 def use_light_runner(home):
     """With no environment at all, so for plain tests only: there is no pytest to hand the others to."""
-    stack = {"install": "", "package": "", "test": _light_command(Path(sys._base_executable).resolve())}
+    test = f"TERSE=1 {_light_command(Path(sys._base_executable).resolve())}"
+    stack = {"install": "", "package": "", "test": test}
     configure(home, stacks={"python": stack}, sandbox={"readable": [str(_RUNNER.parent)]})
 
 

@@ -1,7 +1,7 @@
 """Stands in for pytest where a test is not about pytest: it starts in a twentieth of the time.
 
 It runs plain test functions, and words their failures as pytest does. A tree with anything more, such as
-a fixture, a mark or a conftest.py, is handed to pytest itself.
+a fixture, a mark or a conftest.py, is handed to pytest itself. $TERSE leaves the compared values out.
 """
 
 # Importing pathlib, or ast instead of _ast, would double its time.
@@ -61,7 +61,8 @@ def describe(error):
             source = "".join(read(path).splitlines()[step.tb_lineno - 1 : step.tb_lineno]).strip()
             lines += [f"{path}:{step.tb_lineno}: in {code.co_name}", f"    {source}"]
         step = step.tb_next
-    words = str(error) if str(error).startswith("assert ") else f"{type(error).__name__}: {error}"
+    is_bare = repr(error).startswith("AssertionError('assert ")
+    words = str(error) if is_bare else f"{type(error).__name__}: {error}"
     return "\n".join([*lines, f"E   {words}"])
 
 
@@ -72,7 +73,8 @@ def cases(path):
     sys.path.insert(0, os.path.dirname(names["__file__"]))
     try:
         tree = compile(read(path), path, "exec", _ast.PyCF_ONLY_AST)
-        explain_comparisons(tree)
+        if not os.environ.get("TERSE"):
+            explain_comparisons(tree)
         exec(compile(tree, names["__file__"], "exec"), names)
     except Exception as error:
         yield "", module, describe(error)
