@@ -1,10 +1,13 @@
 import json
 import os
+import pickle
 import shutil
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from hive.storage import faults
 from tests.durability.scenario import CHANGE, IDEA, delivered, scripted, use_light_runner
@@ -32,9 +35,18 @@ class History:
 
 
 @pytest.fixture(scope="session")
-def history(tmp_path_factory, programs):
+def history(shared_folder, programs):
+    """Made by whichever worker needs it first."""
+    with FileLock(shared_folder / "history.lock"):
+        if not (saved := shared_folder / "history.pickle").exists():
+            folder = Path(tempfile.mkdtemp(prefix="history", dir=shared_folder))
+            saved.write_bytes(pickle.dumps(vars(_make_history(folder, programs))))
+        return History(**pickle.loads(saved.read_bytes()))
+
+
+def _make_history(folder, programs):
     """The scenario, with a dialogue before it and a stop in it."""
-    folder, refusals = tmp_path_factory.mktemp("history"), [Status(401)]
+    refusals = [Status(401)]
 
     def answer(seen):
         if seen.role == "architect" and "Capitals." not in seen.text and CHANGE not in seen.text:
