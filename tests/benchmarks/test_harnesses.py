@@ -62,6 +62,7 @@ def test_stored_samples_stay_distinct_and_are_still_counted(tmp_path):
 
 
 @confined
+@pytest.mark.heavy
 def test_passing_the_examples_alone_is_done_but_wrong(tmp_path, capsys):
     misleading = replace(DOUBLE, task_id="Toy/1", canonical_solution="    return n\n")
     with ModelServer([returning("n + n"), returning("n"), returning("n * n")]) as server:
@@ -88,6 +89,7 @@ def test_a_solution_that_exits_has_not_passed(tmp_path):
 
 @confined
 @pytest.mark.parametrize(("source", "passed"), [("value = 1", 1), ("import missing", 0)])
+@pytest.mark.heavy
 def test_hidden_tests_are_counted_out_of_all_of_them(tmp_path, monkeypatch, source, passed):
     hidden = """import pytest
 from toy import value

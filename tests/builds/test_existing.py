@@ -82,6 +82,7 @@ def test_a_feature_arrives_on_a_branch_and_nothing_of_the_users_is_touched(quick
     assert "my unsaved idea" not in "".join(seen.text for seen in server.requests)
 
 
+@pytest.mark.heavy
 def test_an_old_test_that_has_turned_flaky_is_reported_and_does_not_block(quick, tmp_path, hermes_home):
     weather = tmp_path / "weather"
     weather.mkdir()

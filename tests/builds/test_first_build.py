@@ -27,6 +27,7 @@ from tests.support.team import (
 )
 
 
+@pytest.mark.heavy
 def test_an_idea_becomes_an_installed_and_tested_repository(installs, tmp_path):
     program = ADD + "\n\ndef main():\n    import sys\n\n    print(add(*map(int, sys.argv[1:])))\n"
     idea = EXAMPLES + "\n$ calc 20 22\n42\n"
@@ -79,6 +80,7 @@ def test_a_task_starts_once_its_own_dependencies_are_accepted_and_sees_only_thei
     assert len(git(ran.project, "log", "--format=%s").splitlines()) == 3
 
 
+@pytest.mark.heavy
 def test_an_example_that_spans_tasks_is_not_held_against_the_first(quick):
     idea = ">>> import ma, mb\n>>> ma.value() + mb.value()\n'ab'"
     with ModelServer(Team(**modules(a=[], b=["a"]))) as server:
@@ -125,6 +127,7 @@ def test_a_new_folder_makes_a_role_that_the_planner_can_assign(quick, hermes_hom
 
 
 @pytest.mark.parametrize("wire", ["responses", "messages"])
+@pytest.mark.heavy
 def test_a_build_runs_over_the_other_wire_formats(quick, hermes_home, wire):
     coder = [Say(calls=[("file_write", {"path": "calc.py", "content": ADD})]), "Done."]
     with ModelServer(Team(coder=coder)) as server:

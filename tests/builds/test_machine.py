@@ -38,6 +38,7 @@ def test_each_listed_transition_is_taken_and_any_other_is_refused(state):
         BuildMachine(state).fire("to_DONE")
 
 
+@pytest.mark.heavy
 def test_one_troubled_build_takes_every_transition_but_the_ready_briefs(quick, hermes_home):
     configure(
         hermes_home, orchestrator={"max_reasks": 0, "max_retries": 1, "max_replans": 3, "max_disputes": 0}

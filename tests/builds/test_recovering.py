@@ -46,6 +46,7 @@ def test_a_wrong_test_is_struck_on_the_record(quick):
     assert len(asked(server, "coder")) == 2
 
 
+@pytest.mark.heavy
 def test_a_wrong_test_is_rewritten_by_the_tester(quick):
     mended = WRONG_TEST.replace("2) == 5", "2) == 4")
     tester = [files({"tests/test_calc.py": text}) for text in (WRONG_TEST, mended)]
@@ -69,6 +70,7 @@ def test_code_strikes_a_test_that_contradicts_the_user_and_overlooks_a_silent_re
     assert [(review["verdict"], review["basis"]) for review in ran.reviews] == [("pass", "default")]
 
 
+@pytest.mark.heavy
 def test_with_no_attempt_left_the_best_green_one_passes_and_the_objection_is_reported(quick, hermes_home):
     configure(hermes_home, orchestrator={"max_retries": 1})
     minor = {"verdict": "minor", "issues": [{"file": "calc.py", "message": "no type check"}]}
@@ -92,6 +94,7 @@ def test_an_invalid_plan_is_asked_for_again_with_its_fault(quick):
     assert "cycle" in asked(server, "planner")[2].text
 
 
+@pytest.mark.heavy
 def test_a_foreign_file_fails_the_attempt_and_an_unowned_one_is_granted_to_the_first(quick):
     scripts = modules(a=[], b=[])
 
@@ -149,6 +152,7 @@ def test_after_failing_a_resume_with_a_hint_and_another_model_keeps_finished_wor
     assert "Return the letter." in asked(server, "coder", "Tb")[-1].text
 
 
+@pytest.mark.heavy
 def test_a_task_that_waited_for_a_dropped_one_is_still_done(quick, hermes_home):
     configure(hermes_home, orchestrator={"max_retries": 0})
     scripts = modules(a=[], b=["a"])

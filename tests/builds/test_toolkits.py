@@ -150,7 +150,7 @@ def test_a_kill_repeats_no_finished_call_of_a_users_toolkit_or_a_sub_agent(quick
     [
         (["a2a", "delegation"], "list_agents"),
         (["file", "tracker.py:Tracker"], "file_read"),
-        (["file", "mcp:small"], "file_read"),
+        pytest.param(["file", "mcp:small"], "file_read", marks=pytest.mark.heavy),
     ],
 )
 def test_colliding_tools_are_refused_before_any_model_is_paid(quick, hermes_home, tools, name):

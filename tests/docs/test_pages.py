@@ -16,7 +16,8 @@ from tests.support.team import configure
 
 # A build takes about a second of CPU. The default run still parses these pages' commands.
 SLOW = ("docs/building.md", "docs/changes.md", "docs/models.md", "docs/recovery.md")
-MARKS = dict.fromkeys(SLOW, pytest.mark.slow) | {"docs/report.md": pytest.mark.heavy}
+HEAVY = ("docs/memory.md", "docs/report.md")
+MARKS = dict.fromkeys(SLOW, pytest.mark.slow) | dict.fromkeys(HEAVY, pytest.mark.heavy)
 
 
 def runnable(page):

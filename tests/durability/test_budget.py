@@ -55,11 +55,9 @@ def suggestion(ran):
 
 @pytest.mark.parametrize(
     ("model", "unit", "caps"),
-    [
-        ("scripted", "tokens", [100, 1500, 22_000, 22_000]),
-        pytest.param(PRICED, "usd", [0.0001, 0.003, 0.09, 0.09], marks=pytest.mark.heavy),
-    ],
+    [("scripted", "tokens", [100, 1500, 22_000, 22_000]), (PRICED, "usd", [0.0001, 0.003, 0.09, 0.09])],
 )
+@pytest.mark.heavy
 def test_a_cap_holds_across_three_workers_and_resumes(model, unit, caps):
     with ModelServer(biller := Biller(Team(**modules(A="", B="", C="")))) as server:
         command = ("build", IDEA, "--yes", *flags(server), "--model", model)

@@ -44,6 +44,7 @@ def test_a_replay_finds_no_difference_and_changes_nothing(finished):
     assert snapshot(finished) == before and leftovers(finished) == []
 
 
+@pytest.mark.heavy
 def test_a_failed_build_and_its_second_allowance_replay_too(hermes_home):
     configure(hermes_home, orchestrator={"max_retries": 0, "max_replans": 0})
     team = Team(coder=files({"calc.py": WRONG_ADD}))
@@ -73,11 +74,12 @@ def test_a_failed_build_and_its_second_allowance_replay_too(hermes_home):
         ("p1.planner.1", "Write mB", "Write more", "TB: title is now Write more; originally Write mB"),
         ("p1.TA.a1.coder.2", "mv draft", "cp draft", "TA: no stored reply asks for shell_exec"),
         ("p1.TB.a1.coder.1", "'wrong'", "'worse'", "TB, attempt 1: files: mB.py is now"),
-        (
+        pytest.param(
             "p1.TC.a1.reviewer.1",
             "fatal",
             "pass",
             "TC, attempt 1: opinion: verdict is now pass; originally fatal",
+            marks=pytest.mark.heavy,
         ),
     ],
 )

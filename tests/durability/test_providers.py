@@ -48,6 +48,7 @@ def test_a_reply_that_stalls_halfway_is_asked_for_again(hermes_home):
     assert (ran.status, attempts(ran)) == (0, [1]) and "stalled. Asking again" in ran.stderr
 
 
+@pytest.mark.heavy
 def test_lasting_faults_stop_the_build_where_it_is():
     faults = {
         "no credit or quota left": Status(402, "Insufficient Balance"),
@@ -95,7 +96,9 @@ def test_a_model_that_gives_only_blanks_or_prose_is_given_up_on_and_can_be_repla
         assert hive("resume", "--base-url", server.url).status == 0
 
 
-@pytest.mark.parametrize("is_listed", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "is_listed", [pytest.param(False, marks=pytest.mark.heavy), pytest.param(True, marks=pytest.mark.slow)]
+)
 def test_prompts_fit_a_small_context_whatever_the_project_and_its_tests_hold(tmp_path, is_listed):
     (repository := tmp_path / "mine").mkdir()
     (repository / "requirements.txt").touch()
@@ -121,6 +124,7 @@ def test_prompts_fit_a_small_context_whatever_the_project_and_its_tests_hold(tmp
     assert sum(size > 8192 for size in sizes) == (not is_listed)
 
 
+@pytest.mark.heavy
 def test_a_server_that_truncates_silently_is_exposed():
     team = Team(coder=[files({"calc.py": WRONG_ADD}), CODE])
     with ModelServer(lambda seen: Say(team(seen), input_tokens=min(len(seen.text) // 4, 2048))) as server:

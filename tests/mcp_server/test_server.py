@@ -88,6 +88,7 @@ def test_a_build_with_a_question_then_a_change_and_a_report(quick, hermes_home, 
     assert "--yes" in asked(server, "architect")[1].text and "--help" in asked(server, "coder")[-1].text
 
 
+@pytest.mark.heavy
 def test_the_tools_and_their_refusals():
     refusals = [
         ("status", {"build": "--help"}, "There is no build '--help'"),

@@ -43,6 +43,7 @@ asyncio.run(main(*sys.argv[1:]))
 """
 
 
+@pytest.mark.heavy
 def test_racing_writers_that_are_killed_lose_nothing_they_were_told_was_saved(tmp_path):
     writers = {
         name: subprocess.Popen(

@@ -315,6 +315,7 @@ def test_tests_in_a_language_that_nothing_runs_stop_the_build(tmp_path, installs
     assert "No part of the recipe runs spec/calc_spec.rb" in ran.stderr
 
 
+@pytest.mark.heavy
 def test_a_program_that_a_check_lacks_is_named_before_any_model_is_paid(project_with):
     ran, server = change(project_with(), "--check", "no-such-linter calc.py")
     assert (ran.status, server.requests) == (4, [])

@@ -99,6 +99,7 @@ def test_a_failed_build_names_the_red_test_and_shows_the_work(quick, hermes_home
     assert "return a - b" in page.section("v1-changes")
 
 
+@pytest.mark.heavy
 def test_a_struck_test_is_reported(quick, hermes_home):
     configure(hermes_home, orchestrator={"max_retries": 0})
     tests = f"{TEST_ADD}\n\ndef test_wrong():\n    assert add(1, 1) == 3\n"

@@ -57,6 +57,7 @@ def test_the_agents_page(run_page, capsys):
     assert names["buyer"].toolkits[0].placed == [("ann", "jar", 20)]
 
 
+@pytest.mark.heavy
 def test_the_toolkits_page(run_page, tmp_path, monkeypatch, programs):
     # The real server needs a download, so it is left to a slow test in tests/tools/test_registry.py.
     npx = tmp_path / "bin/npx"

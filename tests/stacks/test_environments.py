@@ -169,6 +169,7 @@ def build_wheel(folder, *_, **__):
 """
 
 
+@pytest.mark.heavy
 def test_an_existing_projects_installed_copy_never_answers_for_the_tree(
     own_settings, environments_of, tree_of, monkeypatch
 ):

@@ -77,6 +77,7 @@ def test_a_damaged_file_is_set_aside_and_a_newer_one_is_left_alone(tmp_path):
         store.save("b", "https://b.test")
 
 
+@pytest.mark.heavy
 def test_processes_that_write_at_once_lose_nothing(tmp_path):
     code = (
         "import sys; from hive.tools.links import NamedLinkStore as S\n"
