@@ -11,7 +11,7 @@ from hive.builds.checkpoint import Options
 from hive.builds.outcome import Outcome, outcome_of
 from hive.builds.states import State
 from hive.builds.store import Build
-from hive.daemon.control import start_in_background
+from hive.entry.background import start_in_background
 from hive.entry import preflight
 from hive.entry.inputs import checked_flags, parse_variables
 from hive.entry.questions import Ask, Question

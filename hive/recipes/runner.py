@@ -90,8 +90,8 @@ class PartRunner:
         if run.timed_out:
             return run
         if altered := [path for path, stamp in watched.items() if _stamp(checkout.folder / path) != stamp]:
-            problem = english("Running the code changed the test file {path}.", path=altered[0])
-            return TestRun(problem=problem, output=run.output)
+            changed = english("Running the code changed the test file {path}.", path=altered[0])
+            return TestRun(problem=changed, output=run.output)
         if planted and not run.problem and (problem := self._tampering(run, canary, canary_file, files)):
             return TestRun(problem=problem, output=run.output)
         return replace(run, cases=[case for case in run.cases if canary not in case.name])
