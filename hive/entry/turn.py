@@ -11,8 +11,8 @@ from hive.builds.checkpoint import Options
 from hive.builds.outcome import Outcome, outcome_of
 from hive.builds.states import State
 from hive.builds.store import Build
-from hive.entry.background import start_in_background
 from hive.entry import preflight
+from hive.entry.background import start_in_background
 from hive.entry.inputs import checked_flags, parse_variables
 from hive.entry.questions import Ask, Question
 from hive.errors import Interrupted, StopFlag, Stopped, Waiting

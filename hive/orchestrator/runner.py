@@ -80,7 +80,8 @@ class BuildRunner:
         """Go on until DONE or FAILED, or raise what stopped the build. A stop is no transition."""
         with self.noting_stops(), self.journal.ballasted():
             try:
-                self.step(context)  # which leads out of FAILED too
+                if self.checkpoint.state is State.FAILED:
+                    self.step(context)
                 while self.checkpoint.state not in (State.DONE, State.FAILED):
                     self.step(context)
             except BaseException as error:

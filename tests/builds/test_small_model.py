@@ -4,7 +4,7 @@ from hive.gates.examples.reading import Example
 from hive.models.types import Capabilities
 from hive.roles.small.probes import probes_from
 from tests.support.server import ModelServer
-from tests.support.team import ADD, EXAMPLES, WRONG_ADD, Team, asked, build
+from tests.support.team import ADD, EXAMPLES, IDEA, WRONG_ADD, Team, asked, build, configure, hive
 
 
 @pytest.fixture
@@ -62,3 +62,16 @@ def test_probes_keep_the_shape_of_the_examples_and_are_always_the_same():
         rows, text = eval(probe, {"f": lambda *arguments: arguments})
         assert all(len(row) == 2 for row in rows)
         assert isinstance(text, str)
+
+
+def test_a_small_coder_leaves_the_other_roles_their_full_prompts(quick, hermes_home, monkeypatch):
+    monkeypatch.setattr(
+        "hive.models.remote.Remote.discover",
+        lambda self: Capabilities(8192, False, self._endpoint.model == "3b"),
+    )
+    with ModelServer(Team()) as server:
+        large = {"model": "large", "base_url": server.url}
+        configure(hermes_home, model=large, agent_overrides={"coder": large | {"model": "3b"}})
+        assert hive("build", IDEA, "--yes").status == 0
+    assert "No tests, no explanation" in asked(server, "coder")[0].text
+    assert '"depends_on"' in asked(server, "planner")[0].text

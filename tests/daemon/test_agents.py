@@ -346,3 +346,18 @@ def test_each_chores_failure_is_logged_once_for_as_long_as_it_lasts(monkeypatch,
     monkeypatch.setattr("hive.tools.alarms.AlarmChecker.check_once", check_once)
     run_cycles(5)
     assert (caplog.messages.count("No cycle."), caplog.messages.count("No alarm.")) == (2, 1)
+
+
+def test_an_agent_has_the_users_own_toolkit(hermes_home):
+    (hermes_home / "hive").mkdir(parents=True)
+    (hermes_home / "hive/dice.py").write_text(
+        "from hive import Toolkit, tool\n\n\nclass Dice(Toolkit):\n"
+        '    @tool()\n    def roll(self) -> int:\n        """Roll a die."""\n        return 4\n'
+    )
+    with ModelServer(
+        lambda seen: f"It is {seen.tool_results[0]}." if seen.tool_results else use("roll")
+    ) as server:
+        add(server, "ann", tools="dice.py:Dice")
+        hive("agents", "tell", "ann", "Roll a die.")
+        run_cycles(1)
+    assert outcomes("ann") == [("completed", "It is 4.")]

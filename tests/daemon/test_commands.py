@@ -76,7 +76,7 @@ def test_the_environment_overrides_the_saved_caps(monkeypatch):
         (["add", "../up"], "letters, digits"),
         (["add", "sub-1"], "sub-agents"),
         (["add", "ANN"], "already"),
-        (["add", "bob", "--tools", "a2a,magic"], "Choose from"),
+        (["add", "bob", "--tools", "a2a,magic"], "`hive tools` lists them"),
         (["tell", "nobody", "Hi"], "hive agents list"),
         (["tell", "ann", " "], "empty"),
         (["tell", "ann", "x" * 100_001], "limit"),

@@ -41,7 +41,8 @@ _OPAQUE = ("checks", "events[].data", "sources", "uncovered")
 def commands(command=cli, name="hive", parent=None):
     context = click.Context(command, parent, **command.context_settings)
     found = {name: {"arguments": [], "flags": {}}}
-    for parameter in command.get_params(context):
+    # Not from get_params, which keeps the help option of whichever context asked first.
+    for parameter in (*command.params, click.Option(context.help_option_names, is_flag=True)):
         if isinstance(parameter, click.Argument):
             found[name]["arguments"].append(_takes(parameter))
         else:

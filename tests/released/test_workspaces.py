@@ -42,8 +42,8 @@ CHINESE = re.compile(r"[一-鿿]")
 
 
 def each_build(always):
-    """Gates cost a second or two a build, so the others run with -m slow."""
-    return [pytest.param(name, marks=() if name in always else pytest.mark.slow) for name in STATES]
+    """Gates cost a second or two a build, so the others run with -m heavy."""
+    return [pytest.param(name, marks=() if name in always else pytest.mark.heavy) for name in STATES]
 
 
 def sound(*arguments):
@@ -126,7 +126,7 @@ def test_a_build_is_finished_without_buying_a_reply_again_and_then_changed(relea
     sound("log", build)
 
 
-@pytest.mark.slow
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", ["stopped", "in-stopped"])
 def test_a_build_is_finished_and_changed_with_the_shipped_settings(installs, tmp_path, name):
     """The light runner is a stack of the user's own, which hides any change to how tests are run by default."""
@@ -144,21 +144,14 @@ def test_a_rollback_can_be_undone(released):
     assert modules_in(sound("rollback", 2, "--json")) == "mA mD"
 
 
-def test_stored_messages_are_shown_in_chinese(released):
-    def english(text):
-        return set(re.findall(r"[a-z]{3,}", text))
-
-    def translated(log):
-        return {line.split()[0] for line in log.splitlines() if CHINESE.search(line)}
-
+def test_they_open_in_chinese_with_their_messages_as_stored(released):
     builds = released()["builds"]
+    logs = {name: sound("log", each["status"]["build"]).stdout for name, each in builds.items()}
     sound("lang", "zh")
     for name, each in builds.items():
         now = {command: sound(command, each["status"]["build"]).stdout for command in each["zh"]}
-        for command, then in each["zh"].items():
-            assert CHINESE.search(now[command])
-            assert english(now[command]) - english(then) == set(), (name, now[command])
-        assert translated(now["log"]) >= translated(each["zh"]["log"]), name
+        assert all(map(CHINESE.search, now.values()))
+        assert len(now["log"].splitlines()) == len(logs[name].splitlines())
 
 
 def test_agents_keep_their_goals_schedules_and_queue(released, hermes_home):

@@ -14,6 +14,8 @@ def stacks():
 @pytest.fixture
 def environments_of(tmp_path, stacks, installs):
     def make(name, existing=False, folder="trees"):
-        return Environments(stacks[name].recipe, find_sandbox(), Settings(), tmp_path / folder, existing)
+        return Environments(
+            stacks[name].recipe, find_sandbox(), Settings(), tmp_path / folder, existing=existing
+        )
 
     return make

@@ -11,6 +11,11 @@ from hive.storage.journal import Journal
 
 
 def write_checkpoint(folder, state, project="", name="checkpoint.json"):
+    """With no state, it is a damaged one."""
+    if not state:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text("{")
+        return folder / name
     with TemporaryDirectory() as trail:
         ledger = Ledger(folder / name, Journal(Audit(Path(trail))))
         ledger.record(Checkpoint(state=State(state), project=str(project), versions=[Version()]), "")
