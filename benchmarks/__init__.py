@@ -1,1 +1,1 @@
-"""HIVE beside its peers. docs/benchmarks.md has the commands and the figures."""
+"""HIVE beside its peers. docs/figures.md has the commands and the figures."""

@@ -1,4 +1,4 @@
-"""Fill the generated parts of docs/toolkits.md from the code: `python scripts/toolkit_reference.py`."""
+"""Fill the table of toolkits in docs/agents.md from the code: `python scripts/toolkit_reference.py`."""
 
 import inspect
 import re
@@ -8,8 +8,8 @@ import hive
 from hive.tools.reference import describe
 from hive.workspace.sandbox import UNCONFINED
 
-PAGE = Path(__file__).resolve().parent.parent / "docs" / "toolkits.md"
-_GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+PAGE = Path(__file__).resolve().parent.parent / "docs" / "agents.md"
+_GENERATED = re.compile(r"(<!-- generated -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def signature(function: object) -> str:
@@ -23,25 +23,24 @@ def signature(function: object) -> str:
     return str(inspect.Signature(bare)).replace(repr(UNCONFINED), "UNCONFINED").replace("'", '"')
 
 
-def reference(name: str) -> str:
+def row(name: str) -> str:
     kind = getattr(hive, name)
     if tools := describe(kind):
-        lines = [f"`{name}{signature(kind)}`", "", "| Tool | Parameters | What the model is told |"]
-        rows = [(each["name"], each["parameters"], each["description"]) for each in tools]
-    else:
-        lines = ["| Method | Parameters | What it does |"]
-        methods = [getattr(kind, each) for each in ("from_stdio", "from_config", "get_tools", "close")]
-        rows = [(each.__name__, signature(each)[1:-1].split(", "), each.__doc__) for each in methods]
-    lines.append("|---|---|---|")
-    for title, parameters, description in rows:
-        lines.append(
-            f"| `{title}` | {', '.join(f'`{each}`' for each in parameters if each)} | {description} |"
+        title, calls = (
+            name + signature(kind),
+            [f"{each['name']}({', '.join(each['parameters'])})" for each in tools],
         )
-    return "\n".join(lines) + "\n"
+    else:  # its tools are a server's, so its methods are listed
+        methods = ("from_stdio", "from_config", "get_tools", "close")
+        title, calls = name, [each + signature(getattr(kind, each)) for each in methods]
+    package = kind.__module__.split(".")[2]
+    return f"| `{package}` | `{title}` | {', '.join(f'`{each}`' for each in calls)} |\n"
 
 
 def render(page: str) -> str:
-    return _GENERATED.sub(lambda match: f"{match[1]}{reference(match[2])}{match[3]}", page)
+    rows = sorted(row(name) for name in hive.__all__ if name.endswith("Toolkit") and name != "Toolkit")
+    table = "".join(["| Name | Class | Tools |\n|---|---|---|\n", *rows])
+    return _GENERATED.sub(lambda match: f"{match[1]}{table}{match[2]}", page)
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""Runs task attempts on Dask workers. docs/cluster.md describes the whole."""
+"""Runs task attempts on Dask workers. docs/integrations.md describes the whole."""

@@ -1,4 +1,4 @@
-"""A stack is the recipe and the scaffold for a new project. docs/stacks.md describes each field."""
+"""A stack is the recipe and the scaffold for a new project. docs/recipes.md describes each field."""
 
 import re
 from collections.abc import Callable

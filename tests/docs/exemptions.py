@@ -4,20 +4,21 @@ import re
 
 NOT_RUN = {
     # These `hive` commands are still parsed.
-    r"(hermes|SKILL)\.md: hive (build|status|resume) ": "builds in the background; tests/upkeep/test_hermes.py",
+    r"(integrations|SKILL)\.md: hive (build --detach|status|resume) ": "is detached; tests/upkeep/test_hermes.py",
     r": hive start": "leaves a daemon running; tests/daemon",
     r": hive .*--engine claude": "needs that coding CLI; tests/engines",
     r": hive .*--thorough": "runs the tests once for each mutant; tests/stacks/test_thorough.py",
     r"recipes\.md: hive build .*--env": "needs a project with such a variable; tests/recipes/test_gates.py",
     r": HIVE_FAULT=": "kills the process; tests/durability",
     # These are not checked here at all.
-    r": (uv tool install|pip install|python -m venv|/tmp/hermes/bin/pip) ": "installs from a registry",
+    r": uv tool install ": "installs from a registry",
     r": (export '?\w+_API_KEY=|hermes$)": "needs a key, or Hermes",
     r"sandbox\.md: (sudo |printf |--security-opt )": "changes the machine's or the container's own settings",
+    r"architecture\.md: flowchart ": "is a picture",
     r": bash \.ci/run": "runs these tests",
-    r"cluster\.md: (openssl |for name in |do$|done$)": "makes certificates with a program that tests may not have",
-    r"models\.md: import asyncio, time": "downloads the embedded model",
-    r"(agents|toolkits)\.md: (?!\{)": "tests/runtime/test_examples.py runs these, and checks their results",
+    r"integrations\.md: (openssl |for name in |do$|done$)": "makes certificates with a program that tests may not have",
+    r"figures\.md: import asyncio, time": "downloads the embedded model",
+    r"agents\.md: (?!\{)": "tests/runtime/test_examples.py runs these, and checks their results",
 }
 
 

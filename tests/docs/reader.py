@@ -70,6 +70,10 @@ class Author:
 class Reader:
     def __init__(self, page, author, url):
         self._author, self._url, self._names = author, url, {"__name__": "__main__"}
+        merged = [
+            each.words[-1] for each in examples(page) if each.program == "git" and "merge" in each.words
+        ]
+        self._branch = merged[0].removeprefix("hive/") if merged else ""
         ideas = [each.text for each in examples(page) if _is_idea(each)]
         write(Path("spec.md"), ideas[0] if ideas else IDEA)
 
@@ -83,6 +87,8 @@ class Reader:
             exec(example.words[2], {})
         elif example.language == "python":
             exec(compile(example.text, str(example), "exec"), self._names)
+        elif example.text.startswith("stateDiagram"):
+            assert example.text.strip() == hive("graph").stdout.strip()
         elif example.language == "toml":
             parse_recipe(example.text, str(example))
         elif example.language == "json":
@@ -113,7 +119,8 @@ class Reader:
         if words[0] == "recipe":
             _repository(Path(words[1]).expanduser(), Makefile="test:\n\ttrue\n")
         if "--in" in words:
-            self._author.name = _repository(Path(words[words.index("--in") + 1]).expanduser()).name
+            repository = _repository(Path(words[words.index("--in") + 1]).expanduser())
+            self._author.name = self._branch or repository.name
         ran = hive(*words, stdin=stdin)
         if ran.status == _WAITING:
             ran = hive("resume", "--answer", "yes")

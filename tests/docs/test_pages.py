@@ -15,8 +15,8 @@ from tests.support.server import ModelServer
 from tests.support.team import configure
 
 # A build takes about a second of CPU. The default run still parses these pages' commands.
-SLOW = ("docs/building.md", "docs/changes.md", "docs/models.md", "docs/recovery.md")
-HEAVY = ("docs/memory.md", "docs/report.md")
+SLOW = ("docs/models.md", "docs/recovery.md")
+HEAVY = ("docs/api.md", "docs/evidence.md", "docs/first-change.md", "docs/roles.md")
 MARKS = dict.fromkeys(SLOW, pytest.mark.slow) | dict.fromkeys(HEAVY, pytest.mark.heavy)
 
 

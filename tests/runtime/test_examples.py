@@ -1,4 +1,4 @@
-"""The Python in docs/agents.md and docs/toolkits.md runs, with a scripted server behind the real SDK."""
+"""The Python in docs/agents.md runs, with a scripted server behind the real SDK."""
 
 import ast
 import asyncio
@@ -22,24 +22,25 @@ def run_page(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("ANTHROPIC_API_KEY", "scripted")
 
-    async def run_blocks(page, after_each):
+    async def run_blocks(section, after_each):
         names = {"__name__": __name__}
-        text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+        _, agents, toolkits = (ROOT / "docs/agents.md").read_text(encoding="utf-8").split("\n## ")
+        text = {"Agents": agents, "Toolkits": toolkits}[section]
         for block in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
-            if waiting := eval(compile(block, page, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names):
+            if waiting := eval(compile(block, section, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names):
                 await waiting
             await after_each(names)
         return names
 
-    def run(page, answer, after_each=lambda _: asyncio.sleep(0)):
+    def run(section, answer, after_each=lambda _: asyncio.sleep(0)):
         with ModelServer(answer) as server:
             monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url.removesuffix("/v1"))
-            return asyncio.run(run_blocks(page, after_each)), server.requests
+            return asyncio.run(run_blocks(section, after_each)), server.requests
 
     return run
 
 
-def test_the_agents_page(run_page, capsys):
+def test_the_agents_section(run_page, capsys):
     def answer(seen):
         if "transfer_to_clerk" in seen.tool_names:
             return Say(calls=[("transfer_to_clerk", {})])
@@ -49,7 +50,7 @@ def test_the_agents_page(run_page, capsys):
         result = seen.tool_results[-1]
         return f'{{"jars": {result}}}' if "as JSON" in seen.text else f"Result: {result}"
 
-    names, _ = run_page("agents.md", answer)
+    names, _ = run_page("Agents", answer)
     printed = capsys.readouterr().out
     assert printed.startswith("Result: 12\ncompleted ") and printed.endswith(
         "watched calls stock\nResult: 12"
@@ -58,7 +59,7 @@ def test_the_agents_page(run_page, capsys):
 
 
 @pytest.mark.heavy
-def test_the_toolkits_page(run_page, tmp_path, monkeypatch, programs):
+def test_the_toolkits_section(run_page, tmp_path, monkeypatch, programs):
     # The real server needs a download, so it is left to a slow test in tests/tools/test_registry.py.
     npx = tmp_path / "bin/npx"
     npx.parent.mkdir()
@@ -96,7 +97,7 @@ def test_the_toolkits_page(run_page, tmp_path, monkeypatch, programs):
         if agent := names.pop("agent", None):
             used.update(type(each).__name__ for each in agent.toolkits)
             results = results or [await agent.run("Look around.")]
-        if toolkit := names.pop("toolkit", None):
+        for toolkit in names.pop("toolkits", ()):
             used.add(type(toolkit).__name__)
             results.append(
                 await hive.Agent("ann", hive.Anthropic.lite(), toolkits=[toolkit]).run("Look around.")
@@ -104,7 +105,7 @@ def test_the_toolkits_page(run_page, tmp_path, monkeypatch, programs):
         for result in results:
             assert result.output == "Done." and not [each for each in result.messages if each.is_error]
 
-    _, requests = run_page("toolkits.md", answer, use_what_was_made)
+    _, requests = run_page("Toolkits", answer, use_what_was_made)
     assert used == {name for name in hive.__all__ if name.endswith("Toolkit")} - {"Toolkit"}
     assert ["3"] in [seen.tool_results for seen in requests]
 
@@ -113,5 +114,5 @@ def test_the_toolkit_reference_matches_the_code():
     script = runpy.run_path(str(ROOT / "scripts/toolkit_reference.py"))
     page = script["PAGE"].read_text(encoding="utf-8")
     assert page == script["render"](page), "Run: python scripts/toolkit_reference.py"
-    described = set(re.findall(r"<!-- generated: (\w+)", page))
+    described = set(re.findall(r"^\| `\w+` \| `(\w+Toolkit)\b", page, re.MULTILINE))
     assert described == {name for name in hive.__all__ if name.endswith("Toolkit")} - {"Toolkit"}

@@ -11,7 +11,7 @@ import pytest
 from tests.support.server import ModelServer
 from tests.support.team import Team, asked, build, configure, files, plan, task
 
-MANUAL = Path(__file__).parents[2] / "docs/stacks.md"
+MANUAL = Path(__file__).parents[2] / "docs/recipes.md"
 LIB = "pub fn add(a: i64, b: i64) -> String {\n    (a + b).to_string()\n}\n"
 
 
