@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import inspect
 import re
 import shlex
 from contextlib import suppress
@@ -10,7 +11,9 @@ from urllib.parse import urlsplit
 import click
 import pytest
 
+from hive import api
 from hive.cli.root import cli
+from hive.gates.order import GATES
 from hive.settings.schema import Settings
 from tests.docs.exemptions import NOT_RUN, exemption
 from tests.docs.pages import PAGES, ROOT, anchors, code_spans, examples, links
@@ -80,6 +83,18 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     assert {page for page in PAGES if page.startswith("docs/")} <= set(links("README.md"))
+
+
+def test_the_gates_are_listed_in_their_order():
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    assert re.findall(r"^\d+\. `(\w+)`:", page, re.MULTILINE) == [gate.__name__ for gate in GATES]
+
+
+def test_the_api_page_names_every_keyword_and_field():
+    calls = (api.build, api.resume, api.change, api.status)
+    keywords = {name for call in calls for name in inspect.signature(call).parameters} - {"flags"}
+    named = set(re.findall(r"\w+", " ".join(code_spans("docs/api.md"))))
+    assert {*keywords, *api.Flags.__annotations__, *api.Outcome.__struct_fields__} - named == set()
 
 
 def test_every_exemption_is_still_needed():
