@@ -37,38 +37,28 @@ class VectorIndex:
         if not documents or limit < 1:
             return []
         wanted = self._embed([query])  # loads the model before other processes are made to wait
+        from chromadb.api.client import SharedSystemClient
 
-        def nearest(stored: Any) -> list[tuple[str, float]]:
-            found = stored.query(query_embeddings=wanted, n_results=min(limit, len(documents)))
+        def nearest() -> list[tuple[str, float]]:
+            with self._open(collection) as stored:
+                self._update(stored, documents)
+                found = stored.query(query_embeddings=wanted, n_results=min(limit, len(documents)))
             pairs = zip(found["ids"][0], found["distances"][0], strict=True)
             return [(key.rpartition(":")[0], 1 - distance) for key, distance in pairs]
 
-        return self._use(collection, documents, nearest)
-
-    def sync(self, collection: str, documents: Mapping[str, str]) -> None:
-        """Embed what is new or changed and drop what is gone, ahead of the next search."""
-        self._use(collection, documents, lambda stored: [])
+        with self._lock():
+            try:
+                return nearest()
+            except Exception:  # damage shows as any kind of error: make the index again, once
+                SharedSystemClient.clear_system_cache()  # or the half-opened client would be handed back
+                shutil.rmtree(self.folder, ignore_errors=True)
+                return nearest()
 
     def clear(self) -> None:
         """Delete the index. Needs neither ChromaDB nor the model."""
         if self.folder.exists():
             with self._lock():
                 shutil.rmtree(self.folder, ignore_errors=True)
-
-    def _use(
-        self, collection: str, documents: Mapping[str, str], action: Callable[[Any], list[tuple[str, float]]]
-    ) -> list[tuple[str, float]]:
-        from chromadb.api.client import SharedSystemClient
-
-        with self._lock():
-            try:
-                with self._open(collection) as stored:
-                    return action(self._update(stored, documents))
-            except Exception:  # damage shows as any kind of error: make the index again, once
-                SharedSystemClient.clear_system_cache()  # or the half-opened client would be handed back
-                shutil.rmtree(self.folder, ignore_errors=True)
-                with self._open(collection) as stored:
-                    return action(self._update(stored, documents))
 
     def _lock(self) -> Any:
         from filelock import FileLock
@@ -88,7 +78,7 @@ class VectorIndex:
                 embedding_function=None,
             )
 
-    def _update(self, stored: Any, documents: Mapping[str, str]) -> Any:
+    def _update(self, stored: Any, documents: Mapping[str, str]) -> None:
         texts = {f"{key}:{_digest(text)}": text for key, text in documents.items()}
         present = set(stored.get(include=[])["ids"])
         gone, new = sorted(present - texts.keys()), sorted(texts.keys() - present)
@@ -97,7 +87,6 @@ class VectorIndex:
         for start in range(0, len(new), _BATCH):
             keys = new[start : start + _BATCH]
             stored.add(ids=keys, embeddings=self._embed([texts[key] for key in keys]))
-        return stored
 
     def _encode(self, texts: Sequence[str]) -> list[list[float]]:
         vectors = _encoder(self.model).encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
