@@ -17,7 +17,7 @@ Domain = Literal["projects", "fixes", "preferences"]
 DOMAINS: tuple[Domain, ...] = get_args(Domain)
 
 # Cosines mean different things to different models: unrelated ideas score about 0.1 with MiniLM and 0.8
-# with E5. So a record must beat these far-fetched ideas, by a share of the distance that is left.
+# with E5. So these unrelated ideas set a baseline, which a record must beat by _MARGIN of the way to 1.
 _STRANGERS = (
     "A tool that logs the moulting dates of tarantulas",
     "A command-line program that lists bell-ringing methods for church towers",

@@ -127,9 +127,8 @@ class _Role:
             if path.name.lower().replace(".yml", ".yaml") == name
         ]
         if required and not paths:
-            self.problems.append(
-                Problem(self.layers[0] / top / self.name / name, "", english("the file is missing"))
-            )
+            expected = self.layers[0] / top / self.name / name
+            self.problems.append(Problem(expected, "", english("the file is missing")))
         copies = []
         for path in paths:
             try:

@@ -121,9 +121,8 @@ class SkillGovernor:
             if other.name == skill.name or other.status not in statuses:
                 continue
             if _disagree(skill, other):
-                ground = max(
-                    (s for wording in skill.topic for _, s in related(wording, [other.topic])), default=0
-                )
+                scores = (score for wording in skill.topic for _, score in related(wording, [other.topic]))
+                ground = max(scores, default=0)
                 if ground >= _SAME_GROUND:
                     found.append(Overlap("conflict", other.name, ground))
             else:

@@ -37,11 +37,8 @@ class Courier:
             return
         header, _, pack = bundle.partition(b"\n\n")
         is_small = int.from_bytes(pack[8:12]) <= _MOST_LOOSE_OBJECTS
-        git(
-            self._store.folder,
-            *(("unpack-objects", "-q") if is_small else ("index-pack", "--stdin")),
-            stdin=pack,
-        )
+        command = ("unpack-objects", "-q") if is_small else ("index-pack", "--stdin")
+        git(self._store.folder, *command, stdin=pack)
         self._shared.update([line[:40] for line in header.decode().splitlines()[1:]])
 
 

@@ -1,4 +1,4 @@
-"""The process that runs one attempt on a worker. It lives exactly as long as its line."""
+"""The process that runs one attempt on a worker. It ends when its connection to the orchestrator closes."""
 
 import os
 import sys
@@ -35,7 +35,7 @@ _SECONDS_TO_UNWIND = 2
 
 
 def own_sandbox(settings: Settings) -> Sandbox:
-    """Nobody can consent on a worker's behalf: its key would be open to the code that it runs."""
+    """--no-sandbox does not apply to a worker: unconfined code could read its TLS key."""
     sandbox = find_sandbox(settings.sandbox.backend)
     if not sandbox or not sandbox.confined:
         raise UsageError(
@@ -65,9 +65,8 @@ def main(descriptor: str, worker: str, name: str) -> NoReturn:
 def _serve(home: Home, settings: Settings) -> None:
     attempt = None
     try:
-        attempt = threading.Thread(
-            target=_attempt, args=(home, home.channel.receive(), settings), daemon=True
-        )
+        orders = home.channel.receive()
+        attempt = threading.Thread(target=_attempt, args=(home, orders, settings), daemon=True)
         attempt.start()
         home.listen()
     except (HiveError, OSError) as error:

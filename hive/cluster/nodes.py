@@ -112,7 +112,7 @@ def _prepared(settings: Settings, say: Say) -> Access:
 
 
 def _without_traceback(record: logging.LogRecord) -> bool:
-    """A lost connection is news of one line."""
+    """Log a lost connection in one line."""
     if record.exc_info and isinstance(record.exc_info[1], OSError):
         record.exc_info = None
     return True

@@ -31,11 +31,9 @@ class ClusterWorkers(Workers):
     def __init__(self, runner: BuildRunner) -> None:
         """Connects at once, so that nothing is paid for while the cluster is out of reach."""
         super().__init__(runner.settings.orchestrator.parallel_workers)
-        self._journal, self._folder, self._limits = (
-            runner.journal,
-            runner.build.folder,
-            runner.settings.cluster,
-        )
+        self._journal = runner.journal
+        self._folder = runner.build.folder
+        self._limits = runner.settings.cluster
         self._dispatcher = Dispatcher(access_to(self._limits), self._limits.lease_seconds)
         self._refusals: dict[str, str] = {}  # by worker's address
         self._said: set[str] = set()
@@ -59,9 +57,8 @@ class ClusterWorkers(Workers):
                 self._raise_if_closing()
                 self._dispatcher.workers()  # raises if it is the scheduler that has gone
                 losses += 1
-                self._note(
-                    spec, english("its worker was lost; the attempt goes on from its last stored step")
-                )
+                note = english("its worker was lost; the attempt goes on from its last stored step")
+                self._journal.note(note, task=spec.task.key)
                 continue
             if ending.error:
                 raise ending.error
@@ -90,16 +87,13 @@ class ClusterWorkers(Workers):
             greeting = self._greeting(connection, among)
             if greeting.edition != edition():
                 versions = {"theirs": greeting.edition, "ours": edition()}
-                ending = Ending(
-                    refusal=english("It has {theirs}, not {ours}. Install the same on both.", **versions)
-                )
+                mismatch = english("It has {theirs}, not {ours}. Install the same on both.", **versions)
+                ending = Ending(refusal=mismatch)
             elif greeting.refusal:
                 ending = Ending(refusal=greeting.refusal)
             else:
-                self._note(
-                    spec,
-                    english("attempt {number} runs on {worker}", number=spec.number, worker=greeting.name),
-                )
+                note = english("attempt {number} runs on {worker}", number=spec.number, worker=greeting.name)
+                self._journal.note(note, task=spec.task.key)
                 ending = service.serve(connection)
         if ending.refusal:
             self._refusals[greeting.worker] = refusal = english(
@@ -145,9 +139,6 @@ class ClusterWorkers(Workers):
         self._journal.raise_if_stopped()
         if self._closing.is_set():
             raise Interrupted
-
-    def _note(self, spec: AttemptSpec, message: str) -> None:
-        self._journal.note(message, task=spec.task.key)
 
     def _say_once(self, message: str) -> None:
         if message not in self._said:

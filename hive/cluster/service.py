@@ -1,4 +1,4 @@
-"""On the orchestrator: packs an attempt for the journey, and serves the calls that its worker makes."""
+"""On the orchestrator: serialises an attempt for a worker, and serves the calls that the worker makes."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
@@ -58,12 +58,8 @@ class Service:
 
 def _require_portable(spec: AttemptSpec, engines: Engines) -> None:
     if engines.external:
-        raise StaysHere(
-            tr(
-                "the engine {name} runs only on this machine, unlike --engine llm",
-                name=engines.external.name,
-            )
-        )
+        name = engines.external.name
+        raise StaysHere(tr("the engine {name} runs only on this machine, unlike --engine llm", name=name))
     roles, task = spec.context.roles, spec.task
     for name in (task.role, *(["tester"] if task.tests else [])):
         for entry in roles[name].tools:

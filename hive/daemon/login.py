@@ -18,12 +18,8 @@ LABEL = "hive.daemon"
 def service_file(platform: str = sys.platform) -> Path:
     if platform == "darwin":
         return Path.home() / "Library" / "LaunchAgents" / f"{LABEL}.plist"
-    return (
-        Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-        / "systemd"
-        / "user"
-        / "hive.service"
-    )
+    config_home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    return config_home / "systemd/user/hive.service"
 
 
 def enable(platform: str = sys.platform) -> Path:
@@ -33,9 +29,8 @@ def enable(platform: str = sys.platform) -> Path:
     environment = {"HERMES_HOME": str(hermes_home()), "PATH": os.environ.get("PATH", os.defpath)}
     try:
         daemon_dir(hive_home()).mkdir(parents=True, exist_ok=True)
-        write_atomic(
-            path, _launchd_agent(environment) if platform == "darwin" else _systemd_unit(environment)
-        )
+        content = _launchd_agent(environment) if platform == "darwin" else _systemd_unit(environment)
+        write_atomic(path, content)
         if platform != "darwin":
             link = _wanted_link(path)
             link.parent.mkdir(exist_ok=True)

@@ -99,13 +99,8 @@ class HiveDaemon:
 
     async def _ring_alarms(self) -> None:
         for alarm in await AlarmChecker(self.store).check_once():
-            log.info(
-                tr(
-                    "Alarm from {agent}: {text}",
-                    agent=one_line(alarm.agent_id),
-                    text=one_line(alarm.description),
-                )
-            )
+            agent, text = one_line(alarm.agent_id), one_line(alarm.description)
+            log.info(tr("Alarm from {agent}: {text}", agent=agent, text=text))
 
     async def _survive(self, chore: _Chore) -> None:
         """A full disk may be emptied again, so a chore that fails is tried at its next turn.

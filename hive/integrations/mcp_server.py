@@ -90,9 +90,8 @@ async def status(
 ) -> Result:
     """Where a build stands: its state, questions, tasks, evidence and cost."""
     if not (build or all_builds()):
-        return {"next": "There is no build yet. Start one with build."} | dict.fromkeys(
-            ("build", "state", "project", "workspace")
-        )
+        empty = dict.fromkeys(("build", "state", "project", "workspace"))
+        return {"next": "There is no build yet. Start one with build."} | empty
     deadline = time.monotonic() + wait_seconds
     # Short waits, since a thread cannot be cancelled with its call.
     while True:
@@ -146,9 +145,8 @@ async def _call(function: Callable[..., T], *arguments: object, **flags: object)
 
 async def _started(function: Callable[..., api.Outcome], first: str, **flags: object) -> Result:
     """A flag that is off or empty stays as the build had it."""
-    outcome = await _call(
-        function, first, detach=True, **{name: value for name, value in flags.items() if value}
-    )
+    given = {name: value for name, value in flags.items() if value}
+    outcome = await _call(function, first, detach=True, **given)
     if outcome.error:
         raise ToolError(outcome.error)
     return _with_next(outcome)

@@ -15,18 +15,15 @@ def learn_from(build: Build, checkpoint: Checkpoint, settings: Settings) -> None
     if not checkpoint.brief or checkpoint.versions[-1].restores:
         return
     with suppress(HiveError, OSError):
-        results, version = (
-            build.accepted_results(checkpoint),
-            checkpoint.versions[-1],
-        )
+        results = build.accepted_results(checkpoint)
+        version = checkpoint.versions[-1]
         fixes = []
         for result in results:
             if result.attempt > 1:
                 before = build.result(result.task, result.attempt - 1)
                 if (failure := before.gates.failure) and before.changes and before.changes != result.changes:
-                    diff = build.store.tree(result.tree).diff_since(
-                        build.store.tree(before.tree), result.changes
-                    )
+                    failed_tree = build.store.tree(before.tree)
+                    diff = build.store.tree(result.tree).diff_since(failed_tree, result.changes)
                     fixes.append((f"{failure.summary}\n{failure.detail}", diff[diff.find("@@") :]))
         lesson = Lesson(
             build=build.id,

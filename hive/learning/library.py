@@ -47,7 +47,8 @@ def recall(settings: Settings, idea: str) -> list[str]:
     idea, limit = printable(idea[:_TOPIC_CHARACTERS]), settings.memory.top_k
     notes = [skill_note(skill) for skill in _guarded(lambda: open_skills(settings).use(idea, limit)) or []]
     if settings.memory.enabled:
-        notes += map(_record_note, _ask_memory(settings, lambda memory: memory.recall(idea, limit)))
+        records = _ask_memory(settings, lambda memory: memory.recall(idea, limit))
+        notes += [f"{_LABELS[record.domain]}: {record.text}" for record in records]
     return [clip(printable(note), NOTE_CHARACTERS) for note in notes]
 
 
@@ -71,12 +72,8 @@ def open_memory(settings: Settings, by_meaning: bool = True) -> HiveMemory:
     if backend == "chroma" and not indexed:
         from hive.settings.install import install_command
 
-        warn_once(
-            tr(
-                "ChromaDB is not installed, so recall uses TF-IDF. Run: {command}",
-                command=install_command("memory"),
-            )
-        )
+        command = install_command("memory")
+        warn_once(tr("ChromaDB is not installed, so recall uses TF-IDF. Run: {command}", command=command))
     return HiveMemory(hive_home() / "lessons", open_index(settings) if indexed else None, damaged)
 
 
@@ -93,20 +90,18 @@ def open_skills(settings: Settings) -> SkillGovernor:
 
 
 def skill_note(skill: Skill) -> str:
-    lines = [f"Recipe {skill.name}: {skill.description}"]
-    for label, values in (
-        ("Stack", [skill.stack] if skill.stack else []),
-        ("Packages", skill.packages),
-        ("Steps", skill.steps),
-        ("Failures to avoid", skill.pitfalls),
-    ):
-        if values:
-            lines.append(f"{label}: {'; '.join(values)}")
-    return "\n".join(lines)
+    sections = {
+        "Stack": [skill.stack] if skill.stack else [],
+        "Packages": skill.packages,
+        "Steps": skill.steps,
+        "Failures to avoid": skill.pitfalls,
+    }
+    return _note(f"Recipe {skill.name}: {skill.description}", sections)
 
 
-def _record_note(record: Record) -> str:
-    return f"{_LABELS[record.domain]}: {record.text}"
+def _note(heading: str, sections: dict[str, list[str]]) -> str:
+    lines = [f"{label}: {'; '.join(values)}" for label, values in sections.items() if values]
+    return "\n".join([heading, *lines])
 
 
 def _ask_memory(settings: Settings, question: Callable[[HiveMemory], list[Record]]) -> list[Record]:
@@ -156,16 +151,13 @@ def _topic(lesson: Lesson) -> list[str]:
 
 
 def _remember(memory: HiveMemory, lesson: Lesson) -> None:
-    project = [f"{lesson.name}: {lesson.summary}"]
-    for label, values in (
-        ("Built with", [*filter(None, [lesson.stack]), *lesson.packages]),
-        ("Files", list(dict.fromkeys(name for _, files in lesson.tasks for name in files))[:10]),
-        ("Requirements", lesson.requirements),
-    ):
-        if values:
-            project.append(f"{label}: {'; '.join(values)}")
+    sections = {
+        "Built with": [*filter(None, [lesson.stack]), *lesson.packages],
+        "Files": list(dict.fromkeys(name for _, files in lesson.tasks for name in files))[:10],
+        "Requirements": lesson.requirements,
+    }
     origin = (_topic(lesson), lesson.build, lesson.version)
-    memory.remember("projects", "\n".join(project), *origin)
+    memory.remember("projects", _note(f"{lesson.name}: {lesson.summary}", sections), *origin)
     for failure, diff in lesson.fixes:
         memory.remember("fixes", f"{failure}\nMended by:\n{diff}", *origin)
     for preference in lesson.preferences:

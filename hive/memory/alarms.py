@@ -30,10 +30,7 @@ class Alarms(Table):
 
     @writes
     def cancel(self, tx: Transaction, agent_id: str, alarm_id: str) -> bool:
-        sql = (
-            "UPDATE alarms SET status = 'cancelled' "
-            "WHERE agent_id = ? AND alarm_id = ? AND status = 'pending'"
-        )
+        sql = "UPDATE alarms SET status = 'cancelled' WHERE agent_id = ? AND alarm_id = ? AND status = 'pending'"
         return bool(tx.run(sql, agent_id, alarm_id))
 
     @writes
@@ -44,11 +41,8 @@ class Alarms(Table):
             "ORDER BY fire_at"
         )
         if alarm := tx.row(Alarm, sql, moment):
-            tx.run(
-                "UPDATE alarms SET claimed_until = ? WHERE alarm_id = ?",
-                moment + CLAIM_SECONDS,
-                alarm.alarm_id,
-            )
+            until = moment + CLAIM_SECONDS
+            tx.run("UPDATE alarms SET claimed_until = ? WHERE alarm_id = ?", until, alarm.alarm_id)
         return alarm
 
     @writes

@@ -155,23 +155,21 @@ class Table:
         self.database = database
 
 
-def reads(
-    method: Callable[Concatenate[S, Transaction, P], T],
-) -> Callable[Concatenate[S, P], Coroutine[Any, Any, T]]:
+_Method = Callable[Concatenate[S, Transaction, P], T]
+_Operation = Callable[Concatenate[S, P], Coroutine[Any, Any, T]]
+
+
+def reads(method: _Method[S, P, T]) -> _Operation[S, P, T]:
     """Turn `def f(self, tx, x)` into `async def f(self, x)`, run in a thread as one transaction."""
     return _in_thread(method, write=False)
 
 
-def writes(
-    method: Callable[Concatenate[S, Transaction, P], T],
-) -> Callable[Concatenate[S, P], Coroutine[Any, Any, T]]:
+def writes(method: _Method[S, P, T]) -> _Operation[S, P, T]:
     """Like `reads`, for a transaction that may change something."""
     return _in_thread(method, write=True)
 
 
-def _in_thread(
-    method: Callable[Concatenate[S, Transaction, P], T], *, write: bool
-) -> Callable[Concatenate[S, P], Coroutine[Any, Any, T]]:
+def _in_thread(method: _Method[S, P, T], *, write: bool) -> _Operation[S, P, T]:
     async def operation(table: S, /, *args: P.args, **kwargs: P.kwargs) -> T:
         def transact() -> T:
             with table.database.writing() if write else table.database.reading() as tx:

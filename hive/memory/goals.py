@@ -28,9 +28,8 @@ def add_goal(tx: Transaction, agent_id: str, objective: str, kind: Kind, origin:
 
 
 def pending_goals(tx: Transaction, agent_id: str) -> list[Goal]:
-    return tx.rows(
-        Goal, "SELECT * FROM goals WHERE agent_id = ? AND status = 'pending' ORDER BY rowid", agent_id
-    )
+    sql = "SELECT * FROM goals WHERE agent_id = ? AND status = 'pending' ORDER BY rowid"
+    return tx.rows(Goal, sql, agent_id)
 
 
 def close_goal(tx: Transaction, goal: Goal, status: str, result: str) -> bool:
@@ -41,12 +40,8 @@ def close_goal(tx: Transaction, goal: Goal, status: str, result: str) -> bool:
     tx.run("DELETE FROM steps WHERE goal_id = ?", goal.goal_id)
     tx.drop_receipts(goal.goal_id)
     if goal.kind == "delegation":
-        report(
-            tx,
-            goal.origin,
-            f"Your delegation {goal.goal_id} to {goal.agent_id} ended as {status}.\n"
-            f"Objective: {goal.objective}\nResult: {result}",
-        )
+        news = f"Your delegation {goal.goal_id} to {goal.agent_id} ended as {status}."
+        report(tx, goal.origin, f"{news}\nObjective: {goal.objective}\nResult: {result}")
     return True
 
 

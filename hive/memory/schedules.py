@@ -43,6 +43,5 @@ class Schedules(Table):
 
     @writes
     def cancel(self, tx: Transaction, agent_id: str, schedule_id: str) -> bool:
-        return bool(
-            tx.run("DELETE FROM schedules WHERE agent_id = ? AND schedule_id = ?", agent_id, schedule_id)
-        )
+        sql = "DELETE FROM schedules WHERE agent_id = ? AND schedule_id = ?"
+        return bool(tx.run(sql, agent_id, schedule_id))

@@ -29,14 +29,11 @@ class Tasks(Table):
     @reads
     def find(self, tx: Transaction, agent_id: str | None, status: str, priority: str) -> list[TodoItem]:
         """The most urgent first. No agent, an empty status or an empty priority matches all."""
-        return tx.rows(
-            TodoItem,
+        sql = (
             "SELECT * FROM tasks WHERE agent_id = coalesce(?, agent_id) AND ? IN ('', status) "
-            "AND ? IN ('', priority) ORDER BY priority != 'high', priority != 'medium', rowid",
-            agent_id,
-            status,
-            priority,
+            "AND ? IN ('', priority) ORDER BY priority != 'high', priority != 'medium', rowid"
         )
+        return tx.rows(TodoItem, sql, agent_id, status, priority)
 
     @writes
     def update(

@@ -64,15 +64,11 @@ def draw(tasks: Sequence[Task]) -> Drawing:
         edges += [
             f"M{left} {middle[s]}C{bend} {middle[s]} {bend - 6} {y} {right - 8} {y}h8{end}" for s in sources
         ]
-    nodes = [
-        Node(
-            t,
-            depth[t.key] * _COLUMN + 1,
-            middle[t.key, depth[t.key]] - NODE_HEIGHT // 2,
-            _wrapped(t.plan.title),
-        )
-        for t in tasks
-    ]
+    nodes = []
+    for task in tasks:
+        column = depth[task.key]
+        top = middle[task.key, column] - NODE_HEIGHT // 2
+        nodes.append(Node(task, column * _COLUMN + 1, top, _wrapped(task.plan.title)))
     width = max(depth.values(), default=0) * _COLUMN + NODE_WIDTH + 2
     return Drawing(width, max(middle.values(), default=0) + NODE_HEIGHT // 2 + 2, nodes, edges)
 

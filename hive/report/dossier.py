@@ -194,9 +194,8 @@ def _diffs(edition: Edition, reader: DiffReader) -> Iterator[Diff]:
 
 
 def _requirements(edition: Edition) -> Iterator[Requirement]:
-    evidence = (
-        {each.requirement: each for each in edition.verification.evidence} if edition.verification else {}
-    )
+    recorded = edition.verification.evidence if edition.verification else []
+    evidence = {each.requirement: each for each in recorded}
     for number, text in enumerate(edition.brief.requirements if edition.brief else (), 1):
         tasks = [t for t in edition.tasks if number in t.plan.requirements and t.status != "dropped"]
         keys = [task.key for task in tasks]

@@ -92,15 +92,13 @@ def _take(chapter: Chapter, event: Event) -> None:
     elif event.kind == "note":
         activity = "coder"  # the only note that takes time is an external engine's run
         if event.summary and ".unguarded" not in event.key:
-            (chapter.unread if ".unread" in event.key else chapter.notes).append(
-                f"{event.task}: " + event.summary if event.task else event.summary
-            )
+            notes = chapter.unread if ".unread" in event.key else chapter.notes
+            notes.append(f"{event.task}: " + event.summary if event.task else event.summary)
     if event.seconds:
         found = _ATTEMPT.match(event.key) if event.task else None
         attempt = int(found[1]) if found else 0
-        chapter.spans.append(
-            Span(event.time - event.seconds, event.time, activity, event.summary, event.task, attempt)
-        )
+        start = event.time - event.seconds
+        chapter.spans.append(Span(start, event.time, activity, event.summary, event.task, attempt))
 
 
 def _take_gate(chapter: Chapter, event: Event) -> None:

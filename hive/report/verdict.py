@@ -36,9 +36,8 @@ def verdict_of(dossier: Dossier) -> Verdict:
         sentence = tr("Still running, in {state}. This page shows the work so far.", state=checkpoint.state)
         return Verdict("busy", tr("RUNNING"), sentence, command=f"hive status {build} --wait")
     if checkpoint.state is State.FAILED:
-        summary, detail = (
-            (checkpoint.setback.summary, checkpoint.setback.detail) if checkpoint.setback else ("", "")
-        )
+        summary = checkpoint.setback.summary if checkpoint.setback else ""
+        detail = checkpoint.setback.detail if checkpoint.setback else ""
         sentence = tr("This version was not delivered. {reason}", reason=translated(summary))
         return Verdict("bad", "FAILED", sentence, detail, f'hive resume {build} --hint "…"')
     if checkpoint.state is State.CONFIRMING:
@@ -81,9 +80,8 @@ def _of_version(edition: Edition) -> Iterator[Concern]:
             yield Concern(tr("Your check fails"), label, grave=True)
     for each in edition.requirements:
         if each.status == "unverified":
-            yield Concern(
-                tr("Unverified"), f"{each.number}. {each.text} ({translated(each.note)})", grave=True
-            )
+            text = f"{each.number}. {each.text} ({translated(each.note)})"
+            yield Concern(tr("Unverified"), text, grave=True)
         elif each.status == "failing":
             yield Concern(tr("Tests fail"), f"{each.number}. {each.text}", grave=True)
     for note in edition.verification.unguarded if edition.verification else ():
@@ -113,9 +111,8 @@ def _of_task(task: Task) -> Iterator[Concern]:
     labels = {"strike": tr("Test struck"), "rewrite": tr("Test sent back")}
     for ruling in task.rulings:
         if ruling.ruling in labels:
-            yield Concern(
-                labels[ruling.ruling], f"{ruling.test}: {translated(ruling.reason)}".rstrip(": "), task.key
-            )
+            text = f"{ruling.test}: {translated(ruling.reason)}".rstrip(": ")
+            yield Concern(labels[ruling.ruling], text, task.key)
     if result and (packages := [entry for entry in result.packages.values() if entry]):
         yield Concern(tr("Dependencies"), ", ".join(packages), task.key)
     if result and result.strength and (survivors := result.strength.survivors):

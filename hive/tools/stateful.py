@@ -67,6 +67,5 @@ async def find_peer(store: HiveStore, agent_id: str, name: str) -> AgentRecord:
 
 
 def roster(agents: list[AgentRecord]) -> str:
-    return (
-        "\n".join(f"- {a.agent_id}: {one_line(a.role, 200)}" for a in agents) or "There are no other agents."
-    )
+    lines = [f"- {agent.agent_id}: {one_line(agent.role, 200)}" for agent in agents]
+    return "\n".join(lines) or "There are no other agents."

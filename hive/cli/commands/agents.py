@@ -70,9 +70,8 @@ def list_agents(as_json: bool) -> None:
             activity = tr("goals: {count}", count=len(entry.goals))
         if entry.schedules:
             activity += ", " + tr("schedules: {count}", count=len(entry.schedules))
-        click.echo(
-            f"{entry.agent.agent_id:<{width}}  [{activity}]  {one_line(entry.agent.role, 60)}".rstrip()
-        )
+        role = one_line(entry.agent.role, 60)
+        click.echo(f"{entry.agent.agent_id:<{width}}  [{activity}]  {role}".rstrip())
     click.echo(
         tr("Tokens today: {spent:,} of {cap:,}", spent=overview.tokens_today, cap=overview.daily_tokens)
     )

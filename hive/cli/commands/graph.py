@@ -19,9 +19,8 @@ def command(build: str | None) -> None:
         return click.echo("\n".join(machine_lines()))
     found = find_build(build)
     checkpoint, gaps = found.checkpoint(), list[str]()
-    chapter = read_chapters(found.audit(), checkpoint.version)[
-        (checkpoint.versions[-1].restores or checkpoint.version) - 1
-    ]
+    number = checkpoint.versions[-1].restores or checkpoint.version
+    chapter = read_chapters(found.audit(), checkpoint.version)[number - 1]
     tasks = list(read_tasks(found, chapter, found.is_running(), gaps))
     if len(tasks) < len(chapter.tasks):
         raise DamagedRecord("\n".join(gaps))

@@ -29,7 +29,6 @@ def command(build: str | None, as_json: bool) -> None:
     for each in versions:
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(each["delivered"] or each["asked"]))
         place = " ".join(filter(None, (each["commit"][:8], each["branch"]))) or checkpoint.state
-        click.echo(
-            f"{each['version']:>3}  {when}  {place}  {one_line(each['request'] or translated(each['summary']), 70)}"
-        )
+        request = one_line(each["request"] or translated(each["summary"]), 70)
+        click.echo(f"{each['version']:>3}  {when}  {place}  {request}")
     return None

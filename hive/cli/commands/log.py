@@ -1,6 +1,7 @@
 """`hive log`."""
 
 import time
+from itertools import chain
 
 import click
 
@@ -34,15 +35,11 @@ def command(build: str | None, task: str | None, full: bool, as_json: bool) -> N
             tr("Nothing has happened in a task {task!r}. `hive status` lists the tasks.", task=task)
         )
     if as_json:
-        events = sorted(
-            (event for group in groups.values() for event in group), key=lambda event: event.number
-        )
+        events = sorted(chain(*groups.values()), key=lambda event: event.number)
         return print_json({"build": found.id, "events": events})
     for key, events in groups.items():
-        click.secho(
-            f"{key}: {one_line(found.task(key).title)}" if key else tr("Build {build}", build=found.id),
-            bold=True,
-        )
+        title = f"{key}: {one_line(found.task(key).title)}" if key else tr("Build {build}", build=found.id)
+        click.secho(title, bold=True)
         for event in (event for event in events if event.summary or full):
             when = time.strftime("%H:%M:%S", time.localtime(event.time))
             try:

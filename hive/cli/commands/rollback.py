@@ -26,15 +26,11 @@ def command(version: int | None, build: str | None, as_json: bool) -> None:
             runner.recover()
             roll_back(runner, version)
         checkpoint = runner.checkpoint
-        place = (
-            tr("the branch {branch}", branch=checkpoint.versions[-1].branch)
-            if checkpoint.versions[-1].branch
-            else checkpoint.project
-        )
+        latest = checkpoint.versions[-1]
         message = tr(
             "{place} now has the files of version {old}, as version {new}. Undo that with `hive rollback {last}`.",
-            place=place,
-            old=checkpoint.versions[-1].restores,
+            place=tr("the branch {branch}", branch=latest.branch) if latest.branch else checkpoint.project,
+            old=latest.restores,
             new=checkpoint.version,
             last=checkpoint.version - 1,
         )

@@ -15,10 +15,8 @@ def survey_lines(survey: Survey) -> Iterator[Line]:
     recipe = survey.recipe
     origins = {DETECTION: tr("detected"), SETUP_ROLE: tr("from the setup role"), STACK: tr("from its stack")}
     origin = origins.get(recipe.source) or tr("from {path}", path=recipe.source)
-    yield (
-        (tr("PROVED") if survey.proved else tr("NOT PROVED")) + f"  {survey.project}, {origin}",
-        "green" if survey.proved else "red",
-    )
+    status, colour = (tr("PROVED"), "green") if survey.proved else (tr("NOT PROVED"), "red")
+    yield f"{status}  {survey.project}, {origin}", colour
     for part, found in zip(recipe.parts, survey.parts, strict=True):
         yield ""
         yield part.label, "cyan"

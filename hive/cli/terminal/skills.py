@@ -33,9 +33,8 @@ def registry() -> Iterator[SkillGovernor]:
         raise UsageError(message) from None
     except Retired as retired:
         skill = retired.skill
-        raise UsageError(
-            tr("{name} was merged into {other}.", name=skill.name, other=skill.merged_into)
-        ) from None
+        message = tr("{name} was merged into {other}.", name=skill.name, other=skill.merged_into)
+        raise UsageError(message) from None
     except Overlapping as refusal:
         raise UsageError(
             tr(
@@ -57,9 +56,8 @@ def registry() -> Iterator[SkillGovernor]:
 def describe_overlap(overlap: Overlap) -> str:
     if overlap.kind == "conflict":
         return tr("conflicts with {name} (same subject, another stack or packages)", name=overlap.other)
-    return tr(
-        "nearly duplicates {name} ({share} alike)", name=overlap.other, share=f"{overlap.similarity:.0%}"
-    )
+    share = f"{overlap.similarity:.0%}"
+    return tr("nearly duplicates {name} ({share} alike)", name=overlap.other, share=share)
 
 
 def describe_status(skill: Skill) -> str:

@@ -16,10 +16,8 @@ def strength_lines(strength: Strength) -> Iterator[str | tuple[str, str]]:
         counts = {"covered": strength.lines_covered, "total": strength.lines_total}
         yield "  " + tr("Changed lines that they run: {covered} of {total}", **counts)
     for path, lines in list(strength.uncovered.items())[:_MOST_SHOWN]:
-        yield (
-            "    " + one_line(tr("never run: {path}:{lines}", path=path, lines=_ranges(lines)), 160),
-            "yellow",
-        )
+        text = tr("never run: {path}:{lines}", path=path, lines=_ranges(lines))
+        yield "    " + one_line(text, 160), "yellow"
     if strength.before and (score := strength.after):
         yield "  " + tr(
             "Deliberate bugs that they catch: {killed} of {tried}", killed=score.killed, tried=score.tried

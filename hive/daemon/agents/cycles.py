@@ -62,11 +62,8 @@ class AgentCycles:
         self._turns = {agent_id: turn for agent_id, turn in self._turns.items() if not turn.done()}
         # A turn counts as one cycle however long it takes, and an outage counts as none.
         for agent in agents:
-            if (
-                agent.parent_id
-                and self._is_free(agent.agent_id)
-                and await self._sub_agents.age(agent.agent_id)
-            ):
+            is_ageing = agent.parent_id and self._is_free(agent.agent_id)
+            if is_ageing and await self._sub_agents.age(agent.agent_id):
                 log.info(tr("Sub-agent {agent} expired.", agent=agent.agent_id))
 
     async def drain(self) -> None:

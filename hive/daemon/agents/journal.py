@@ -31,9 +31,8 @@ class Steps(Table):
     def load(self, tx: Transaction, goal_id: str, step: str) -> bytes | None:
         if tx.value("SELECT status FROM goals WHERE goal_id = ?", goal_id) != "pending":
             raise TurnOver
-        saved: bytes | None = tx.value(
-            "SELECT value FROM steps WHERE goal_id = ? AND step = ?", goal_id, step
-        )
+        sql = "SELECT value FROM steps WHERE goal_id = ? AND step = ?"
+        saved: bytes | None = tx.value(sql, goal_id, step)
         return saved
 
     @writes
@@ -93,9 +92,8 @@ class GoalConversation(RecordedConversation):
         receipt = f"{self._goal_id}/{step}"
         if call.name not in self._receipted:
             # Stands as the result, unless the call returns and replaces it.
-            await self._steps.save(
-                self._goal_id, step, Message("tool", OUTCOME_UNKNOWN, tool_call_id=call.id, is_error=True)
-            )
+            unknown = Message("tool", OUTCOME_UNKNOWN, tool_call_id=call.id, is_error=True)
+            await self._steps.save(self._goal_id, step, unknown)
         if await asyncio.to_thread(self._has_receipt, receipt):
             result = Message("tool", TOOK_EFFECT, tool_call_id=call.id)
         else:

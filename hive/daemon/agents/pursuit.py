@@ -77,14 +77,12 @@ def _tool_context(hive_dir: Path, store: HiveStore, record: AgentRecord, model: 
 def _connect(store: HiveStore, record: AgentRecord) -> Model:
     settings = load_settings()  # read each time, so that a new key or cap needs no restart
     endpoint = resolve_endpoint(settings, ModelChoice(model=record.model, base_url=record.base_url))
-    if endpoint.provider == "embedded" and not (
-        record.model or settings.model.model or settings.model.provider
-    ):
+    is_chosen = record.model or settings.model.model or settings.model.provider
+    if endpoint.provider == "embedded" and not is_chosen:
         # The fallback is a large download, and nobody is there to agree to it.
         raise UsageError(tr("No model is chosen. Choose one with `hive setup`."))
-    model = connect(
-        endpoint, settings, meter=BudgetMeter(DailyBudget(store.database, settings.daemon.daily_tokens))
-    )
+    budget = DailyBudget(store.database, settings.daemon.daily_tokens)
+    model = connect(endpoint, settings, meter=BudgetMeter(budget))
     model.capabilities()  # may ask the server, which must not block the other agents
     return model
 

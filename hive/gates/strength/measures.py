@@ -57,33 +57,25 @@ def changed_lines(tree: Tree, base: Tree, paths: Iterable[str]) -> dict[str, set
 
 def measure_coverage(environments: Environments, tree: Tree, lines: Lines) -> Coverage:
     """The part's `coverage` command wraps its tests, and leaves an LCOV file."""
-    part = environments.recipe.part_for(lines)
+    recipe = environments.recipe
+    part = recipe.part_for(lines)
     # A stack's packages are in the tree's manifest by now.
-    tools = (
-        []
-        if environments.recipe.is_stack
-        else [f"{ecosystem(part.ecosystem).registry}:{each}" for each in part.coverage_packages]
-    )
+    packages = () if recipe.is_stack else part.coverage_packages
+    tools = [f"{ecosystem(part.ecosystem).registry}:{each}" for each in packages]
     try:
         with environments.set_up(tree) as checkout:
             listing, report = checkout.scratch / "changed.list", checkout.scratch / "coverage/lcov.info"
-            listing.write_bytes(
-                b"".join(os.fsencode(f"{part.local(path)}\0") for path in lines if part.holds(path))
-            )
+            changed = "".join(f"{part.local(path)}\0" for path in lines if part.holds(path))
+            listing.write_bytes(os.fsencode(changed))
             variables = {"TEST": part.test, "CHANGED_LIST": str(listing), "LCOV": str(report)}
-            measuring = _with_coverage_py(
-                environments.with_tools(checkout, tools, tree).with_variables(**variables)
-            )
+            equipped = environments.with_tools(checkout, tools, tree)
+            measuring = _with_coverage_py(equipped.with_variables(**variables))
             covering = structs.replace(part, test=part.coverage)
-            run = PartRunner(
-                measuring, Recipe((covering,), source=environments.recipe.source), covering, tree
-            ).run(None)
+            run = PartRunner(measuring, Recipe((covering,), source=recipe.source), covering, tree).run(None)
             if run.problem or not checkout.holds(report):
                 return Coverage(problem=one_line(f"{run.problem} {run.output[-200:]}", 300))
-            found = _read_lcov(
-                report.read_text("utf-8", "replace").replace(f"{checkout.folder / part.folder}/", "")
-            )
-            hits = {part.rooted(path): each for path, each in found.items()}
+            lcov = report.read_text("utf-8", "replace").replace(f"{checkout.folder / part.folder}/", "")
+            hits = {part.rooted(path): each for path, each in _read_lcov(lcov).items()}
     except InstallError as error:
         return Coverage(problem=one_line(str(error), 300))
     counted = {path: sorted(hits.get(path, {}).keys() & set(lines[path])) for path in lines}
@@ -143,12 +135,15 @@ class _Judge:
     def __init__(
         self, environments: Environments, checkout: Checkout, tree: Tree, selection: list[str]
     ) -> None:
-        self._lab, self._set_up, self._tree, self._selection = environments, checkout, tree, selection
+        self._environments = environments
+        self._checkout = checkout
+        self._tree = tree
+        self._selection = selection
         self._patience = checkout.limit
         self.passing = _passing(self._run(None))
 
     def notices(self, mutant: Mutant) -> bool:
-        """An endless loop counts as noticed. A machine that has become busy must not."""
+        """A timeout counts as noticed, unless the real code has slowed too: then the mutant runs again."""
         run, waited = self._run(mutant), self._patience
         if run.timed_out:
             self._run(None)
@@ -157,12 +152,12 @@ class _Judge:
         return not self.passing <= _passing(run)
 
     def _run(self, mutant: Mutant | None) -> TestRun:
-        checkout, started = self._set_up, time.monotonic()
-        self._lab.lay_out(checkout, self._tree)
+        checkout, started = self._checkout, time.monotonic()
+        self._environments.lay_out(checkout, self._tree)
         if mutant:
             (checkout.folder / mutant.file).write_bytes(mutant.source().encode())
             checkout = replace(checkout, limit=self._patience)
-        run = run_tests(checkout, self._lab.recipe, self._tree, only=self._selection)
+        run = run_tests(checkout, self._environments.recipe, self._tree, only=self._selection)
         if not mutant:
             self._patience = min(checkout.limit, 4 * (time.monotonic() - started) + 3)
         return run

@@ -42,9 +42,8 @@ class A2AToolkit(StatefulToolkit):
     @tool()
     async def send_query(self, to_agent: str, question: str) -> str:
         """Ask another agent a question."""
-        return await self._send(
-            MessageType.QUERY, to_agent, one_line(question, 60), storable("question", question)
-        )
+        body = storable("question", question)
+        return await self._send(MessageType.QUERY, to_agent, one_line(question, 60), body)
 
     @tool()
     async def send_review_request(self, to_agent: str, subject: str, body: str) -> str:

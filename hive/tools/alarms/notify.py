@@ -18,13 +18,8 @@ def notification_command(title: str, text: str, platform: str = sys.platform) ->
     if platform == "darwin":
         return ["osascript", *(part for line in _APPLESCRIPT for part in ("-e", line)), "--", title, text]
     # notify-send expands backslash escapes in the body, and the desktop reads it as markup.
-    return [
-        "notify-send",
-        "--app-name=HIVE",
-        "--",
-        title,
-        html.escape(text, quote=False).replace("\\", "\\\\"),
-    ]
+    body = html.escape(text, quote=False).replace("\\", "\\\\")
+    return ["notify-send", "--app-name=HIVE", "--", title, body]
 
 
 def notify(text: str) -> None:

@@ -35,9 +35,8 @@ class AlarmToolkit(StatefulToolkit):
             raise ToolError("hours, minutes and seconds must be numbers.") from None
         if not (all(part >= 0 for part in parts) and any(parts)):
             raise ToolError("The delay must be positive. Give hours, minutes or seconds.")
-        return await self._set(
-            description, datetime.now().timestamp() + parts[0] * 3600 + parts[1] * 60 + parts[2]
-        )
+        fire_at = datetime.now().timestamp() + parts[0] * 3600 + parts[1] * 60 + parts[2]
+        return await self._set(description, fire_at)
 
     @tool()
     async def set_alarm_at(self, description: str, time: str) -> str:
@@ -51,10 +50,8 @@ class AlarmToolkit(StatefulToolkit):
     @tool()
     async def list_alarms(self) -> str:
         """List your pending alarms."""
-        return (
-            "\n".join(f"- {_line(alarm)}" for alarm in await self._alarms.pending(self._me))
-            or "No pending alarms."
-        )
+        alarms = await self._alarms.pending(self._me)
+        return "\n".join(f"- {_line(alarm)}" for alarm in alarms) or "No pending alarms."
 
     @tool()
     async def cancel_alarm(self, alarm_id: str) -> str:

@@ -33,7 +33,7 @@ class GitToolkit(Toolkit):
         given = scrubbed_environment() if env is None else env
         variables = {name: value for name, value in given.items() if name not in _LOCATIONS}
         variables |= {"GIT_CEILING_DIRECTORIES": str(self.workspace.parent), "LC_ALL": "C"}
-        self._bench = Workbench(self.workspace, sandbox, policy, variables)
+        self._workbench = Workbench(self.workspace, sandbox, policy, variables)
 
     @tool()
     def git_status(self) -> str:
@@ -86,7 +86,7 @@ class GitToolkit(Toolkit):
         return shown(finished.stdout)
 
     def _run(self, *arguments: str, stdin: str | None = None) -> Finished:
-        return self._bench.run(["git", *_options(_SETTINGS), *arguments], SECONDS, stdin)
+        return self._workbench.run(["git", *_options(_SETTINGS), *arguments], SECONDS, stdin)
 
 
 def _options(settings: Iterable[str]) -> list[str]:

@@ -61,9 +61,8 @@ class LinkToolkit(StatefulToolkit):
         except (ToolError, UsageError) as error:
             remark = f" The page was not read: {error}"
         earlier = await asyncio.to_thread(memory.recent, 1, where={**_LINKS, "url": url})
-        metadata = (earlier[0].metadata if earlier else {**_LINKS, "url": url}) | {
-            k: v for k, v in given.items() if v
-        }
+        known = earlier[0].metadata if earlier else {**_LINKS, "url": url}
+        metadata = known | {key: value for key, value in given.items() if value}
         thought = "\n".join(metadata[key] for key in ("title", "url", "summary", "notes") if key in metadata)
         if earlier:
             await memory.update(earlier[0].memory_id, thought, metadata)

@@ -27,9 +27,8 @@ class MemoryToolkit(StatefulToolkit):
     def memory_get(self, key: str) -> str:
         """Retrieve the value stored under a key."""
         with self._database.reading() as tx:
-            value: str | None = tx.value(
-                "SELECT value FROM facts WHERE agent_id = ? AND key = ?", self._me, key
-            )
+            sql = "SELECT value FROM facts WHERE agent_id = ? AND key = ?"
+            value: str | None = tx.value(sql, self._me, key)
             if value is not None:
                 return value
             latest = "SELECT key FROM facts WHERE agent_id = ? ORDER BY rowid DESC LIMIT 20"

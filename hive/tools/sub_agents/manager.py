@@ -78,9 +78,8 @@ class SubAgentManager(Table):
         if child is None or child.status != "alive" or child.age < child.max_cycles:
             return False
         left = "work unfinished" if pending_goals(tx, child_id) else "its own sub-agents unfinished"
-        conclude(
-            tx, child, "expired", f"It used its {child.max_cycles} cycles with {left}. {child.result}".strip()
-        )
+        result = f"It used its {child.max_cycles} cycles with {left}. {child.result}".strip()
+        conclude(tx, child, "expired", result)
         return True
 
     @writes

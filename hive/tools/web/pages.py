@@ -113,6 +113,5 @@ def _read(response: httpx2.Response, markdown: bool) -> Page:
     text = trafilatura.extract(html, output_format="markdown" if markdown else "txt", include_links=markdown)
     tree = trafilatura.load_html(html)
     title = tree.findtext(".//title") if tree is not None else ""
-    return Page(
-        one_line(title or "", 200), printable(text or trafilatura.html2txt(html)) or "(no readable text)"
-    )
+    text = printable(text or trafilatura.html2txt(html))
+    return Page(one_line(title or "", 200), text or "(no readable text)")

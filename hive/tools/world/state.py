@@ -98,9 +98,8 @@ class WorldState:
 
     def quit_job(self, agent_id: str) -> str:
         with self._database.writing() as tx:
-            if not tx.run(
-                "UPDATE accounts SET job_id = NULL WHERE agent_id = ? AND job_id NOT NULL", agent_id
-            ):
+            sql = "UPDATE accounts SET job_id = NULL WHERE agent_id = ? AND job_id NOT NULL"
+            if not tx.run(sql, agent_id):
                 raise ToolError("You have no job to quit.")
         return "You quit your job."
 
@@ -127,9 +126,8 @@ class WorldState:
             stake = round(min(wager, account.balance), 2)
             if stake <= 0:
                 raise ToolError("You have no money to bet.")
-            odds, prize = (
-                (BLACKJACK_ODDS, 2 * stake) if game == "blackjack" else (LOTTERY_ODDS, LOTTERY_PRIZE)
-            )
+            odds = BLACKJACK_ODDS if game == "blackjack" else LOTTERY_ODDS
+            prize = 2 * stake if game == "blackjack" else LOTTERY_PRIZE
             winnings = prize if self._rng.random() < odds else 0
             account.balance = round(account.balance - stake + winnings, 2)
             _save(tx, account)
@@ -142,9 +140,8 @@ def _account(tx: Transaction, agent_id: str) -> Account:
 
 
 def _skills(tx: Transaction, agent_id: str) -> dict[str, float]:
-    return {
-        row.skill: row.level for row in tx.rows(_Skill, "SELECT * FROM skills WHERE agent_id = ?", agent_id)
-    }
+    rows = tx.rows(_Skill, "SELECT * FROM skills WHERE agent_id = ?", agent_id)
+    return {row.skill: row.level for row in rows}
 
 
 def _save(tx: Transaction, account: Account) -> None:

@@ -110,11 +110,9 @@ def _stand_in_user(invocation: Invocation) -> None:
     Only the number changes. Outside, the command's files still belong to whoever runs HIVE.
     """
     invocation["user"] = number = _STAND_IN_ID
-    home = (
-        invocation["env"].get("HOME", "/")
-        if set(invocation["env"].get("HOME", "")).isdisjoint(":\n")
-        else "/"
-    )
+    home = invocation["env"].get("HOME", "/")
+    if ":" in home or "\n" in home:
+        home = "/"
     entries = {"passwd": f"sandbox:x:{number}:{number}::{home}:/bin/sh", "group": f"sandbox:x:{number}:"}
     for name, entry in entries.items():
         if (path := Path("/etc", name).resolve()).exists():

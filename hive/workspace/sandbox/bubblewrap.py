@@ -43,16 +43,8 @@ class Bubblewrap(Sandbox):
             options += ["--symlink", target, path]
         for path in sorted(view.readable + view.writable):
             options += ["--bind" if path in view.writable else "--ro-bind", path, path]
-        options += [
-            "--dir",
-            invocation["cwd"],
-            "--chdir",
-            invocation["cwd"],
-            "--remount-ro",
-            "/dev",
-            "--remount-ro",
-            "/",
-        ]
+        options += ["--dir", invocation["cwd"], "--chdir", invocation["cwd"]]
+        options += ["--remount-ro", "/dev", "--remount-ro", "/"]
         # bwrap starts unconfined, so variables such as LD_PRELOAD must not apply to it.
         for name, value in invocation["env"].items():
             options += ["--setenv", name, value]

@@ -41,10 +41,9 @@ def main(lifeline: int) -> "NoReturn":
     try:
         if sys.platform == "linux":
             confine.adopt_orphans()
-        if invocation.get("landlock", {}).get("namespaces"):
-            confine.enter_namespaces(
-                network=invocation["landlock"]["network"], seen_as=invocation.get("user")
-            )
+        landlock = invocation.get("landlock", {})
+        if landlock.get("namespaces"):
+            confine.enter_namespaces(network=landlock["network"], seen_as=invocation.get("user"))
             if "relay" in invocation:
                 confine.send_listeners(invocation["listen"], invocation.pop("relay"))
         wakeups, waker = os.pipe()

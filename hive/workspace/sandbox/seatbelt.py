@@ -60,8 +60,5 @@ class Seatbelt(Sandbox):
         env = dict(invocation.get("env", {}))
         if "TMPDIR" in env:
             env["xcrun_db"] = f"{env['TMPDIR']}/xcrun_db"
-        return {
-            **invocation,
-            "env": env,
-            "argv": [*wrapper, "/bin/sh", "-c", 'exec "$@"', "sh", *invocation["argv"]],
-        }
+        argv = [*wrapper, "/bin/sh", "-c", 'exec "$@"', "sh", *invocation["argv"]]
+        return {**invocation, "env": env, "argv": argv}

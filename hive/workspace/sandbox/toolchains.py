@@ -61,12 +61,8 @@ def _installation(folder: Path) -> Iterator[Path]:
         if (prefix / "pkg" / "tool").is_dir() or (prefix / "lib" / "modules").is_file():  # Go, a JDK
             yield prefix
         if (folder / "m2.conf").is_file():  # Maven, whose `conf` is a link into /etc on Debian and Fedora
-            yield from (
-                prefix / "boot",
-                prefix / "conf",
-                (prefix / "conf").resolve(),
-                (folder / "m2.conf").resolve(),
-            )
+            conf = prefix / "conf"
+            yield from (prefix / "boot", conf, conf.resolve(), (folder / "m2.conf").resolve())
     for ancestor in (folder, *folder.parents):
         if ancestor.name == "node_modules":
             yield ancestor

@@ -1,4 +1,4 @@
-"""An HTTP proxy that reaches web servers, and nothing on this machine or its link."""
+"""An HTTP proxy that reaches web servers, and no loopback, link-local or own address of this machine."""
 
 import asyncio
 import base64
@@ -138,9 +138,8 @@ async def _reach(host: str, port: int, proxy: SplitResult | None) -> Stream:
         # By the addresses that were checked, as a second lookup could give others.
         return await connect(addresses, port)
     except OSError:
-        raise Refused(
-            502, "this machine's proxy does not answer" if proxy else f"{host} does not answer"
-        ) from None
+        silent = "this machine's proxy" if proxy else host
+        raise Refused(502, f"{silent} does not answer") from None
 
 
 async def resolve(host: str) -> list[str]:
