@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
-from hive.recipes.folders import Folder, table
+from hive.recipes.folders import Folder, table, tables
 
 _RUNS_TESTS = re.compile(r"^(?!.*\binstall\b).*(\b(pytest|tox|nox|unittest)\b| test\b|/tests?[\w-]*\.sh)")
 _SCRIPT = re.compile(r"(?:(?:ba)?sh |python3? )?([\w./-]+\.(?:sh|py))")
@@ -53,11 +53,8 @@ def groundwork(folder: Folder) -> tuple[list[str], list[str], str]:
             filling = [
                 line for line in before if _FILLS.search(line) and (line in scripts or ".sh" not in line)
             ]
-            return (
-                [line for line in scripts if _GENERATES.search(line) and line not in filling],
-                filling,
-                job.source,
-            )
+            generating = [line for line in scripts if _GENERATES.search(line) and line not in filling]
+            return generating, filling, job.source
     return [], [], ""
 
 
@@ -68,14 +65,9 @@ def jobs(folder: Folder) -> Iterator[CiJob]:
     for path in sorted(folder.ci, key=lambda path: not re.search(r"/(tests?|ci)\.", path)):
         for job in table(root.yaml(path), "jobs").values():
             usual = table(job, "defaults", "run").get("working-directory", ".")
-            steps = (
-                [table(step) for step in listed]
-                if isinstance(listed := table(job).get("steps"), list)
-                else []
-            )
             here = (
                 step
-                for step in steps
+                for step in tables(table(job).get("steps"))
                 if posixpath.normpath(str(step.get("working-directory", usual))) == (folder.path or ".")
             )
             yield CiJob(path, commands("\n".join(str(step.get("run", "")) for step in here)))

@@ -55,11 +55,10 @@ def detect(tree: Tree, focus: str = "", only: str = "") -> Detected:
         found = [each for each in found if each not in around or len(each[0]) == nearest]
     candidates = [each for path, name in found if (each := ecosystem(name).detect(Folder(tree, path)))]
     has_manifest, candidates = bool(candidates), _without_tooling(tree, candidates)
-    if not any(_has_tests(tree, each[0]) for each in candidates):
+    if not any(each[0].has_tests(tree.entries) for each in candidates):
         candidates += _without_manifest(Folder(tree, focus), languages, [each[0] for each in candidates])
-    return Detected(
-        tree, [[_with_services(tree, part) for part in each] for each in candidates], has_manifest
-    )
+    candidates = [[_with_services(tree, part) for part in each] for each in candidates]
+    return Detected(tree, candidates, has_manifest)
 
 
 def unclaimed_tests(tree: Tree, recipe: Recipe, focus: str = "") -> list[str]:
@@ -108,8 +107,10 @@ def _without_members(tree: Tree, marked: list[tuple[str, str]]) -> list[tuple[st
 
 
 def _without_tooling(tree: Tree, candidates: list[list[Part]]) -> list[list[Part]]:
-    """A manifest with no tests, beside or above a part that has some, is there for a tool. So is one below its like."""
-    tested = [each[0] for each in candidates if _has_tests(tree, each[0])]
+    """Drop manifests that serve only a tool: untested ones beside a tested part or inside one of their ecosystem,
+    and those with no code of their own above other parts.
+    """
+    tested = [each[0] for each in candidates if each[0].has_tests(tree.entries)]
 
     def is_tooling(part: Part) -> bool:
         builds = any(check.name.endswith("build") for check in part.checks)  # a front end, say
@@ -123,9 +124,8 @@ def _without_tooling(tree: Tree, candidates: list[list[Part]]) -> list[list[Part
         recipe = Recipe(tuple(each[0] for each in candidates))
         if not any(other != part and _is_within(other.folder, part.folder) for other in recipe.parts):
             return False
-        own = recipe.owned(
-            part, (path for path in tree.entries if path.endswith(ecosystem(part.ecosystem).suffixes))
-        )
+        suffixes = ecosystem(part.ecosystem).suffixes
+        own = recipe.owned(part, (path for path in tree.entries if path.endswith(suffixes)))
         tests = [path for path in own if part.is_test(path) and not is_shown_only(part.local(path))]
         sources = [path for path in map(part.local, own) if "/" in path and not ASIDE.search(path)]
         return not (tests or sources)
@@ -140,10 +140,6 @@ def _without_manifest(folder: Folder, languages: Sequence[str], known: Sequence[
         if name not in taken and has_tests and (candidates := ecosystem(name).detect(folder)):
             return [candidates]
     return []
-
-
-def _has_tests(tree: Tree, part: Part) -> bool:
-    return part.has_tests(tree.entries)
 
 
 def _with_services(tree: Tree, part: Part) -> Part:

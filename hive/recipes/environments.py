@@ -17,7 +17,7 @@ from hive.recipes.access import offline_checkout, online_checkout
 from hive.recipes.checkouts import PYTHON, Checkout, InstallError
 from hive.recipes.recipe import Part, Recipe
 from hive.recipes.registries import registry_access
-from hive.recipes.services import readable_for, service_obstacle
+from hive.recipes.services import service_obstacle
 from hive.recipes.stack_installs import StackInstall
 from hive.recipes.tools import Tool, bring
 from hive.settings.schema import Settings
@@ -69,21 +69,19 @@ class Environments(Project):
                         programs=", ".join(missing),
                     )
                 )
-            if part.services:
-                readable_for(part.services)
-                if obstacle := service_obstacle(part.services, self.sandbox, self.settings.sandbox.allow_tcp):
-                    raise Stopped(obstacle)
+            if obstacle := service_obstacle(part.services, self.sandbox, self.settings.sandbox.allow_tcp):
+                raise Stopped(obstacle)
 
     @contextmanager
     def set_up(self, tree: Tree, *, fresh: bool = False, package: bool = False) -> Iterator[Checkout]:
         """The tree, ready to run. A `fresh` one shares no installed package with any other."""
-        with self._set_up(tree, "" if fresh else "work", package=package) as checkout:
+        with self._prepared(tree, "" if fresh else "work", package=package) as checkout:
             yield checkout
 
     @contextmanager
     def set_up_origin(self, origin: Tree, *, clean: bool = False) -> Iterator[Checkout]:
         """Where no model's code has ever run, so that it cannot have made an old test fail."""
-        with self._set_up(origin, "start", clean=clean) as checkout:
+        with self._prepared(origin, "start", clean=clean) as checkout:
             yield checkout
 
     @contextmanager
@@ -127,16 +125,13 @@ class Environments(Project):
         if recipe.is_stack:
             steps.append(self._stack(tree).identity)
         else:
-            steps += [
-                (path, tree.entries[path])
-                for part in recipe.parts
-                for path in part.manifests_in(tree.entries)
-            ]
+            manifests = (path for part in recipe.parts for path in part.manifests_in(tree.entries))
+            steps += [(path, tree.entries[path]) for path in manifests]
             steps.append((self.repository, sorted(self.passed.items())))
         return cache.digest(steps, registry_access().sources, PYTHON, sys.version)
 
     @contextmanager
-    def _set_up(
+    def _prepared(
         self, tree: Tree, pool: str, *, package: bool = False, clean: bool = False
     ) -> Iterator[Checkout]:
         is_kept = bool(pool) and not self.recipe.is_stack
@@ -198,9 +193,8 @@ class Environments(Project):
         def run(command: str, into: Path, *, packaging: bool = False, cached: bool = False) -> None:
             if command:
                 checkout = self._describe(tree, root, scratch, into, from_source=False)
-                job.run(
-                    self.online(checkout, stack, job.downloads(packaging=packaging)), command, cached=cached
-                )
+                online = self.online(checkout, stack, job.downloads(packaging=packaging))
+                job.run(online, command, cached=cached)
 
         def share(into: Path) -> None:
             run(stack.install, into, cached=True)

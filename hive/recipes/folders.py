@@ -3,6 +3,7 @@
 import posixpath
 import re
 import tomllib
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -41,7 +42,16 @@ class Folder:
         return list(globs(patterns).match_files(self.files))
 
     def text(self, name: str) -> str:
-        return self.tree.text(self.rooted(name)).replace("\r\n", "\n")
+        return self.exact_text(name).replace("\r\n", "\n")
+
+    def exact_text(self, name: str) -> str:
+        """With its own line endings, for a file that is to be written back."""
+        return self.tree.text(self.rooted(name))
+
+    def texts(self, names: Iterable[str]) -> Iterator[tuple[str, str]]:
+        """Each file's name and exact text, read in batches."""
+        local = {self.rooted(name): name for name in names}
+        return ((local[path], text) for path, text in self.tree.texts(local))
 
     def toml(self, name: str) -> dict[str, Any]:
         return _parsed(self.text(name), "toml")
@@ -69,6 +79,10 @@ def table(value: Any, *keys: str) -> dict[str, Any]:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else {}
+
+
+def tables(value: Any) -> list[dict[str, Any]]:
+    return [table(item) for item in value] if isinstance(value, list) else []
 
 
 def strings(value: Any) -> list[str]:

@@ -35,9 +35,7 @@ def _installed() -> Iterator[tuple[Version, str]]:
     )
     # A version manager's shim answers for whichever version the user's own settings choose.
     on_path = [
-        Path(place)
-        for place in os.get_exec_path()
-        if Path(place).is_absolute() and Path(place).name != "shims"
+        place for place in map(Path, os.get_exec_path()) if place.is_absolute() and place.name != "shims"
     ]
     for folder in (*(place for root in managed for place in root.glob("*/bin")), *on_path):
         for program in folder.glob("python3.*"):

@@ -54,12 +54,14 @@ def _python_name(entry: str) -> str:
     return canonicalize_name(requirement.name)
 
 
-def _merged(entries: Iterable[str], packages: Packages) -> list[str]:
-    def named(entry: str) -> str:
-        return canonicalize_name(re.split(r"[^\w.-]", entry.strip(), maxsplit=1)[0])
+def package_name(entry: str) -> str:
+    """Of a Python requirement, in its canonical form."""
+    return canonicalize_name(re.split(r"[^\w.-]", entry.strip(), maxsplit=1)[0])
 
+
+def _merged(entries: Iterable[str], packages: Packages) -> list[str]:
     packages = {name: entry for name, entry in packages.items() if not name.startswith(DEV)}
-    kept = [entry for entry in entries if named(entry) not in packages or packages[named(entry)] == entry]
+    kept = [entry for entry in entries if packages.get(package_name(entry), entry) == entry]
     return kept + sorted(entry for entry in packages.values() if entry and entry not in kept)
 
 
@@ -80,10 +82,8 @@ def _merge_pyproject(text: str, packages: Packages) -> str:
         groups = document.setdefault("dependency-groups", {})
         home = next((name for name in _TEST_GROUPS if name in groups), "dev")
         listed = list(groups.get(home, ()))
-        groups[home] = [
-            *(each for each in listed if not isinstance(each, str)),
-            *_merged(strings(listed), dev),
-        ]
+        includes = [each for each in listed if not isinstance(each, str)]
+        groups[home] = includes + _merged(strings(listed), dev)
     if project is not None and "dependencies" not in project.get("dynamic", ()):
         before = list(project.get("dependencies", ()))
         if (after := _merged(before, packages)) != before:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hive.i18n import english
-from hive.recipes.folders import Folder, strings, table
+from hive.recipes.folders import Folder, strings, tables
 from hive.recipes.recipe import Check
 
 _FILE = ".pre-commit-config.yaml"
@@ -79,11 +79,12 @@ _KNOWN = {
         for kind in ("json", "toml", "yaml")
     },
 }
-# They guard the act of committing, or what HIVE sees to itself.
-_BESIDE_THE_POINT = re.compile(
+# Hooks that check the commit rather than the code, or lock files, which HIVE refreshes itself.
+_IRRELEVANT = re.compile(
     r"no-commit-to-branch|forbid-(new-)?submodules|check-(merge-conflict|case-conflict|added-large-files|hooks-apply|useless-excludes)"
     r"|(uv|poetry|pdm)-lock.*|identity"
 )
+_STAGES = {"commit", "pre-commit", "push", "pre-push"}
 _FIXING = re.compile(r"--(fix|unsafe-fixes|show-fixes|exit-non-zero-on-fix|write-changes)|-w")
 _FORMATS = re.compile(r"\b(black|isort|gofmt|rustfmt|fmt|format)\b(?!.*(--check|--diff))|prettier .*--write")
 
@@ -102,15 +103,11 @@ class Hooks:
 
 def read_hooks(root: Folder) -> Hooks:
     config, hooks = root.yaml(_FILE), Hooks()
-    for repository in _tables(config.get("repos")):
-        for hook in _tables(repository.get("hooks")):
-            name, stages = (
-                str(hook.get("id")),
-                strings(hook.get("stages", config.get("default_stages", "commit"))),
-            )
-            if _BESIDE_THE_POINT.fullmatch(name) or not {"commit", "pre-commit", "push", "pre-push"} & set(
-                stages
-            ):
+    for repository in tables(config.get("repos")):
+        for hook in tables(repository.get("hooks")):
+            name = str(hook.get("id"))
+            stages = strings(hook.get("stages", config.get("default_stages", "commit")))
+            if _IRRELEVANT.fullmatch(name) or _STAGES.isdisjoint(stages):
                 continue
             if not (known := _local(hook) if repository.get("repo") == "local" else _KNOWN.get(name)):
                 hooks.passed_over.append(name)
@@ -123,16 +120,12 @@ def read_hooks(root: Folder) -> Hooks:
 
 def _local(hook: dict[str, Any]) -> _Known | None:
     entry = str(hook.get("entry", ""))
-    if hook.get("language") not in ("system", "script", "unsupported") or re.search(
-        r"\b(pytest|tox|test)\b", entry
-    ):
+    runs_tests = re.search(r"\b(pytest|tox|test)\b", entry)
+    if hook.get("language") not in ("system", "script", "unsupported") or runs_tests:
         return None
     rewrites = bool(_FORMATS.search(entry)) and hook.get("pass_filenames") is not False
-    entry = (
-        f"./{entry}"
-        if hook["language"] == "script"
-        else re.sub(r"^(uv|poetry|pdm|pipenv) run (--\S+ )*", "", entry)
-    )
+    unwrapped = re.sub(r"^(uv|poetry|pdm|pipenv) run (--\S+ )*", "", entry)
+    entry = f"./{entry}" if hook["language"] == "script" else unwrapped
     return _Known(str(hook.get("id")), "", entry, ("*",), rewrites)
 
 
@@ -159,12 +152,8 @@ def _tool(known: _Known, hook: dict[str, Any], revision: str, root: Folder) -> s
     frozen = re.search(rf"{re.escape(revision)}['\"]? *# *(?:frozen: *)?(\S+)", root.text(_FILE))
     version = re.fullmatch(r"v?(\d+(?:\.\d+)+(?:-[\w.]+)?)", frozen[1] if frozen else revision)
     pin = f"{'@' if known.package.startswith('npm:') else '=='}{version[1]}" if version else ""
-    return " ".join(
-        [
-            known.package + pin,
-            *(each.replace(" ", "") for each in strings(hook.get("additional_dependencies"))),
-        ]
-    )
+    extras = (each.replace(" ", "") for each in strings(hook.get("additional_dependencies")))
+    return " ".join([known.package + pin, *extras])
 
 
 def _rule(pattern: object) -> str:
@@ -175,7 +164,3 @@ def _rule(pattern: object) -> str:
         return re.compile(rule).pattern
     except re.error:
         return ""
-
-
-def _tables(value: object) -> list[dict[str, Any]]:
-    return [table(item) for item in value] if isinstance(value, list) else []

@@ -53,9 +53,8 @@ def prove(environments: Environments, tree: Tree, earlier: Proof | None = None) 
         with environments.set_up_origin(tree, clean=not earlier) as checkout:
             seconds = earlier.setup_seconds if earlier else round(time.monotonic() - started, 1)
             for number, part in enumerate(environments.recipe.parts):
-                proofs.append(
-                    proof := _list(unhurried(environments, checkout), environments.recipe, part, tree)
-                )
+                proof = _list(unhurried(environments, checkout), environments.recipe, part, tree)
+                proofs.append(proof)
                 if earlier:
                     proof.shows_red |= earlier.parts[number].shows_red
                 elif part.test_some and part.canary and not (proof.problem or part.is_weak):
@@ -65,9 +64,8 @@ def prove(environments: Environments, tree: Tree, earlier: Proof | None = None) 
     except SetupError as error:
         problem = english("Its set-up fails.") + f"\n{error}"
         parts = environments.recipe.parts
-        return Proof(
-            tree.sha, [PartProof(part.label, False, problem if part == error.part else "") for part in parts]
-        )
+        proofs = [PartProof(part.label, False, problem if part == error.part else "") for part in parts]
+        return Proof(tree.sha, proofs)
     return Proof(tree.sha, proofs, seconds)
 
 
@@ -111,9 +109,8 @@ def _list(checkout: Checkout, recipe: Recipe, part: Part, tree: Tree) -> PartPro
         )
         proof.problem += f"\n{run.cases[0].message}"
     if seen := {case.file for case in run.cases if case.file}:
-        proof.unlisted = _with_tests(
-            part, tree, [path for path in held if path not in seen and not is_shown_only(part.local(path))]
-        )
+        unseen = [path for path in held if path not in seen and not is_shown_only(part.local(path))]
+        proof.unlisted = _with_tests(part, tree, unseen)
     elif not (run.cases or proof.problem) and (found := _with_tests(part, tree, held)):
         proof.problem = english("The runner finds no test, though {path} has some.", path=found[0])
         proof.problem += f"\n{clip(run.output, 2000)}"

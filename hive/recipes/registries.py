@@ -17,6 +17,8 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 from xml.etree import ElementTree
 
+from hive.recipes.folders import table
+
 _PASSED = re.compile(
     r"(?i)(https?|all|no)_proxy|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS"
     r"|UV_(DEFAULT_INDEX|INDEX(_\w+)?|EXTRA_INDEX_URL|FIND_LINKS|NO_INDEX|OFFLINE|NATIVE_TLS|HTTP_\w+|INSECURE_HOST)"
@@ -79,9 +81,7 @@ def registry_access(*, trusted: bool = True) -> Access:
     if (uv_file := _config_home() / "uv/uv.toml").is_file():
         env["UV_CONFIG_FILE"] = str(uv_file)
     # Poetry, Pipenv, tox and conda may call pip itself.
-    env |= {
-        f"PIP_{name.upper().replace('-', '_')}": env[ours] for name, ours in _FROM_PIP.items() if ours in env
-    }
+    env |= {_pip_variable(name): env[ours] for name, ours in _FROM_PIP.items() if ours in env}
     env |= {"PIP_FIND_LINKS": places.replace(",", " ")} if places else {}
     npm = _npm_settings()
     if not trusted:
@@ -181,24 +181,17 @@ def _cargo_settings(name: str) -> dict[str, Any]:
 def _cargo_variables() -> dict[str, str]:
     """The settings that may be secret. The token for crates.io, which is for publishing, is not among them."""
     settings = _cargo_settings("config")
-    http = _tables(settings).get("http", {})
+    http = table(settings, "http")
     found = {f"CARGO_HTTP_{key}": http[key] for key in ("proxy", "cainfo") if key in http}
     for file in (settings, _cargo_settings("credentials")):
-        registries = _tables(file.get("registries"))
-        found |= {
-            f"CARGO_REGISTRIES_{name}_TOKEN": each["token"]
-            for name, each in registries.items()
-            if "token" in each
-        }
+        for name, registry in _tables(file.get("registries")).items():
+            if "token" in registry:
+                found[f"CARGO_REGISTRIES_{name}_TOKEN"] = registry["token"]
     return {name.upper().replace("-", "_"): str(value) for name, value in found.items()}
 
 
 def _tables(value: object) -> dict[str, dict[str, Any]]:
-    return (
-        {key: each for key, each in value.items() if isinstance(each, dict)}
-        if isinstance(value, dict)
-        else {}
-    )
+    return {key: each for key, each in table(value).items() if isinstance(each, dict)}
 
 
 def _config_home() -> Path:
@@ -218,8 +211,12 @@ def _pip_settings() -> dict[str, str]:
     sections = [parser[name] for name in ("global", "install") if parser.has_section(name)]
     found = {name.replace("_", "-"): value for section in sections for name, value in section.items()}
     for name in _FROM_PIP:
-        found[name] = os.environ.get(f"PIP_{name.upper().replace('-', '_')}") or found.get(name, "")
+        found[name] = os.environ.get(_pip_variable(name)) or found.get(name, "")
     return {name: " ".join(value.split()) for name, value in found.items()}
+
+
+def _pip_variable(setting: str) -> str:
+    return f"PIP_{setting.upper().replace('-', '_')}"
 
 
 def _npm_settings() -> dict[str, str]:
@@ -231,11 +228,8 @@ def _npm_settings() -> dict[str, str]:
         return {}
     pairs = re.findall(r"^[ \t]*([^\s=;#]+)[ \t]*=[ \t]*(.*?)\s*$", text, re.MULTILINE)
     found = {name: Template(value.strip("\"'")).safe_substitute(os.environ) for name, value in pairs}
-    hosts = {
-        value.partition("//")[2].partition("/")[0]
-        for name, value in found.items()
-        if name.endswith("registry")
-    }
+    urls = (value for name, value in found.items() if name.endswith("registry"))
+    hosts = {url.partition("//")[2].partition("/")[0] for url in urls}
     return {
         name: value
         for name, value in found.items()

@@ -36,9 +36,8 @@ class _Mistake(ValueError):
 
 def saved_files(repository: Path, focus: str = "") -> list[Path]:
     """The user's own, then the repository's."""
-    name = (
-        f"{re.sub(r'[^A-Za-z0-9_-]+', '-', (repository / focus).name)}-{digest(str(repository), focus)[:8]}"
-    )
+    slug = re.sub(r"[^A-Za-z0-9_-]+", "-", (repository / focus).name)
+    name = f"{slug}-{digest(str(repository), focus)[:8]}"
     return [hive_home() / "recipes" / f"{name}.toml", repository / focus / IN_REPOSITORY]
 
 
@@ -75,14 +74,12 @@ def parse_recipe(text: str, source: str) -> Recipe:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         found = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)", str(error))
         line = int(found[1]) if found and found[1] else text.rstrip().count("\n") + 1
-        why = english(
-            "this is not valid TOML ({error})", error=str(error).replace(found[0], "") if found else error
-        )
+        cause = str(error).replace(found[0], "") if found else error
+        why = english("this is not valid TOML ({error})", error=cause)
         raise BadRecipe(english("line {line:d}: {error}", line=line, error=why)) from error
     except _Mistake as mistake:
-        raise BadRecipe(
-            english("line {line:d}: {error}", line=_line_of(text, mistake.place), error=mistake)
-        ) from mistake
+        line = _line_of(text, mistake.place)
+        raise BadRecipe(english("line {line:d}: {error}", line=line, error=mistake)) from mistake
 
 
 def recipe_text(recipe: Recipe) -> str:
@@ -161,9 +158,8 @@ def _recipe(document: dict[str, Any], source: str) -> Recipe:
     for number, part in enumerate(parts):
         if any(other.label == part.label for other in parts[:number]):
             raise _Mistake(f"parts[{number}]", english("two parts have the same folder and ecosystem"))
-    checks, formatters = (
-        _converted(document.get(name, ()), tuple[Check, ...], name) for name in ("checks", "formatters")
-    )
+    checks = _converted(document.get("checks", ()), tuple[Check, ...], "checks")
+    formatters = _converted(document.get("formatters", ()), tuple[Check, ...], "formatters")
     _require_sound((*checks, *formatters), (), "checks")
     return Recipe(parts, checks, formatters, source)
 
@@ -180,11 +176,8 @@ def _part(fields: dict[str, Any], place: str) -> Part:
     if "test" in fields:
         # The usual ways to list and choose tests go with the usual command. So does a report.
         usual |= {"test_some": "", "list_tests": ""}
-        if (
-            usual["report_format"] == "junit"
-            and not usual["report"]
-            and not re.search("REPORT|hive_|HELPERS", str(fields["test"]))
-        ):
+        writes_report = re.search("REPORT|hive_|HELPERS", str(fields["test"]))
+        if usual["report_format"] == "junit" and not usual["report"] and not writes_report:
             usual["report_format"] = "junit" if fields.get("report") else "none"
         elif "REPORT" in str(fields["test"]) and usual["report_format"] == "none":
             usual["report_format"] = "junit"
@@ -213,9 +206,8 @@ def _part(fields: dict[str, Any], place: str) -> Part:
         re.compile(part.test_pattern)
         folder = clean_relative(part.folder) if part.folder.strip("./") else ""
     except (UnsafePath, re.error) as error:
-        raise _Mistake(
-            f"{place}.{'folder' if isinstance(error, UnsafePath) else 'test_pattern'}", str(error)
-        ) from error
+        field = "folder" if isinstance(error, UnsafePath) else "test_pattern"
+        raise _Mistake(f"{place}.{field}", str(error)) from error
     return msgspec.structs.replace(part, folder=folder)
 
 

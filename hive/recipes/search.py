@@ -16,7 +16,7 @@ from hive.recipes.cache import digest
 from hive.recipes.detection import Detected, detect, unclaimed_note, unclaimed_tests
 from hive.recipes.ecosystems import ecosystem
 from hive.recipes.environments import Environments
-from hive.recipes.proof import Proof, prove
+from hive.recipes.proof import PartProof, Proof, prove
 from hive.recipes.recipe import DETECTION, Part, Recipe
 from hive.recipes.saved import IN_REPOSITORY, load_saved
 from hive.recipes.stacks import Stack
@@ -38,44 +38,34 @@ class Proved(Struct):
         notes = [*self.recipe.unguarded, *filter(None, [self.unclaimed])]
         for part, proof in zip(self.recipe.parts, self.proof.parts, strict=True):
             notes += part.unguarded
-            if proof.problem:
-                why = one_line(proof.problem, 240)
-                notes.append(
-                    english(
-                        "Old tests of {part} could not be run, and guard nothing: {why}",
-                        part=part.label,
-                        why=why,
-                    )
-                )
-            elif part.is_weak:
-                notes.append(
-                    english(
-                        "Weak: `{command}` gives only an exit status. A test that is skipped, removed or never "
-                        "reached goes unseen, and no requirement is shown by a test of its own.",
-                        command=one_line(part.test, 80),
-                    )
-                )
-            elif not proof.tests:
-                notes.append(
-                    english("{part} had no tests, so none guards what already worked.", part=part.label)
-                )
-            elif not proof.shows_red:
-                notes.append(
-                    english(
-                        "The recipe for {part} has no `canary`, so no failing test was seen to show red.",
-                        part=part.label,
-                    )
-                )
-            if proof.unlisted and not proof.problem:
-                count, path = len(proof.unlisted), proof.unlisted[0]
-                notes.append(
-                    english(
-                        "Partial: the recipe does not run {path} ({count:d} such test files in all).",
-                        path=path,
-                        count=count,
-                    )
-                )
+            notes += _weaknesses(part, proof)
         return notes
+
+
+def _weaknesses(part: Part, proof: PartProof) -> Iterator[str]:
+    if proof.problem:
+        why = one_line(proof.problem, 240)
+        yield english(
+            "Old tests of {part} could not be run, and guard nothing: {why}", part=part.label, why=why
+        )
+    elif part.is_weak:
+        yield english(
+            "Weak: `{command}` gives only an exit status. A test that is skipped, removed or never "
+            "reached goes unseen, and no requirement is shown by a test of its own.",
+            command=one_line(part.test, 80),
+        )
+    elif not proof.tests:
+        yield english("{part} had no tests, so none guards what already worked.", part=part.label)
+    elif not proof.shows_red:
+        yield english(
+            "The recipe for {part} has no `canary`, so no failing test was seen to show red.", part=part.label
+        )
+    if proof.unlisted and not proof.problem:
+        yield english(
+            "Partial: the recipe does not run {path} ({count:d} such test files in all).",
+            path=proof.unlisted[0],
+            count=len(proof.unlisted),
+        )
 
 
 class BrokenTests(Stopped):
@@ -131,11 +121,8 @@ class Search:
         for found in self._attempts(saved, detected):
             if not found.proof.problem:
                 return _write(entry, found)
-            best = (
-                found
-                if not best or (best.recipe.source == DETECTION and _score(found) > _score(best))
-                else best
-            )
+            if not best or (best.recipe.source == DETECTION and _score(found) > _score(best)):
+                best = found
         assert best
         repaired = repair(best, lambda recipe: self._try(self._completed(recipe))) if repair else None
         return _write(entry, repaired) if repaired else best
@@ -192,13 +179,10 @@ class Search:
 
     def _completed(self, recipe: Recipe) -> Recipe:
         """With what the user's settings and checks add to it."""
+        record = self.environments.settings.stacks.get(self.stack.name, {})
         parts = []
         for part in recipe.parts:
-            added = (
-                self.environments.settings.stacks.get(self.stack.name, {})
-                if part.ecosystem == self.stack.ecosystem
-                else {}
-            )
+            added = record if part.ecosystem == self.stack.ecosystem else {}
             tables = {
                 name: getattr(part, name) | added.get(name, {})
                 for name in ("environment", "install_environment")
@@ -222,9 +206,8 @@ class Search:
     def _saved(self) -> Recipe | None:
         """With `--in` a folder that has none of its own, the root's parts in that folder or around it."""
         focus = self.environments.focus
-        if not (
-            self.repository and (saved := load_saved(self.repository, focus) or load_saved(self.repository))
-        ):
+        saved = self.repository and (load_saved(self.repository, focus) or load_saved(self.repository))
+        if not saved:
             return None
         exact = {"", *folders_of(self.tree.entries)}
         folders = {folder.lower(): folder for folder in exact}
@@ -251,9 +234,8 @@ class Search:
 
     def _cache_entry(self, saved: Recipe | None, detected: Detected) -> Path:
         """Named by all that the recipe was made from."""
-        first = self._completed(
-            detected.recipe([each[0] for each in detected.candidates] or [_bare(self.stack)])
-        )
+        likeliest = [each[0] for each in detected.candidates] or [_bare(self.stack)]
+        first = self._completed(detected.recipe(likeliest))
         environments, limits = replace(self.environments, recipe=first), self.environments.settings.sandbox
         present = [shutil.which(program) for part in (saved or first).parts for program in part.requires]
         place = (

@@ -58,8 +58,8 @@ def detect_services(tree: Tree, folder: str) -> tuple[tuple[Service, ...], Varia
 
 def _clients(tree: Tree, folder: str) -> set[Kind]:
     place = Folder(tree, folder)
-    manifests = map(place.rooted, place.glob(*(f"/{pattern}" for pattern in _MANIFESTS.split())))
-    text = "\n".join(text[:_MAX_CHARACTERS] for _, text in tree.texts(manifests))
+    manifests = place.glob(*(f"/{pattern}" for pattern in _MANIFESTS.split()))
+    text = "\n".join(text[:_MAX_CHARACTERS] for _, text in place.texts(manifests))
     text = re.sub(r"(?m)(^|\s)#.*|^\W*(description|keywords)\b.*|.*// indirect$", "", text)
     return {kind for kind, names in _CLIENTS.items() if re.search(rf"(?i)(?<![\w-])({names})(?![\w-])", text)}
 
@@ -108,8 +108,7 @@ def _literals(variables: Variables, env: Variables) -> Variables:
 
 
 def _from_compose(tree: Tree, folder: str, wanted: set[Kind]) -> Found:
-    parts = folder.split("/") if folder else []
-    for place in ("/".join(parts[:depth]) for depth in range(len(parts), -1, -1)):
+    for place in (folder, *(parent.path for parent in Folder(tree, folder).parents)):
         containers: dict[str, dict[str, Any]] = {}
         paths = [
             path

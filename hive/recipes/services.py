@@ -13,20 +13,11 @@ from msgspec import structs
 from hive.errors import Stopped
 from hive.i18n import tr
 from hive.recipes.helpers import run_services
-from hive.recipes.helpers.run_services import SERVICE_FAILED
 from hive.recipes.recipe import Service
 from hive.workspace.sandbox import Sandbox, toolchain_paths
 from hive.workspace.sandbox.remedies import install_command, namespace_remedy
 
-__all__ = [
-    "SERVICE_FAILED",
-    "readable_for",
-    "service_obstacle",
-    "service_variables",
-    "with_defaults",
-    "with_services",
-]
-
+SERVICE_FAILED = run_services.SERVICE_FAILED
 _HELPER = Path(run_services.__file__).resolve()
 _TITLES = {"postgres": "PostgreSQL", "redis": "Redis"}
 _PROGRAMS = {"postgres": ("postgres",), "redis": ("redis-server", "valkey-server")}

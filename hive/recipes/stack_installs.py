@@ -32,9 +32,8 @@ class StackInstall:
         """A project's own code never gets at the shared ones."""
         is_plain = packaging and "pyproject.toml" in self.stack.manifests and builds_plainly(self.tree)
         if (packaging and not is_plain) or re.search(r"^[\w.\[\], -]+@", self._requirements(), re.MULTILINE):
-            return cache.downloads(
-                f"project-{cache.digest(list(map(self.tree.entries.get, self.stack.manifests)))}"
-            )
+            manifests = [self.tree.entries.get(path) for path in self.stack.manifests]
+            return cache.downloads(f"project-{cache.digest(manifests)}")
         return cache.downloads("shared")
 
     def run(self, online: Checkout, command: str, *, cached: bool) -> None:
@@ -48,9 +47,8 @@ class StackInstall:
             if not os.path.lexists(link := checkout.folder / name):
                 # A folder of links, since tools keep their caches beside the packages.
                 link.mkdir(parents=True)
-                for entry in Path(
-                    Template(target).safe_substitute(checkout.env, ENV=checkout.installed)
-                ).glob("*"):
+                packages = Path(Template(target).safe_substitute(checkout.env, ENV=checkout.installed))
+                for entry in packages.glob("*"):
                     (link / entry.name).symlink_to(entry)
         if checkout.from_source or not self.stack.package:
             for name, script in shims(self.stack, self.tree, checkout.folder):

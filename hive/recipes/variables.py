@@ -44,11 +44,8 @@ def values_of(passed: Passed) -> dict[str, str]:
 def store_variables(build: Path, passed: Passed) -> None:
     """In a file of their own that only the user can read, since a resume needs them."""
     if passed:
-        write_atomic(
-            build / _FILE,
-            msgspec.json.encode(_Stored(values=read_variables(build) | dict(passed))),
-            mode=0o600,
-        )
+        stored = _Stored(values=read_variables(build) | dict(passed))
+        write_atomic(build / _FILE, msgspec.json.encode(stored), mode=0o600)
 
 
 def stored_variables(build: Path, names: Iterable[str]) -> dict[str, str]:

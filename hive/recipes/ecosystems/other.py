@@ -40,26 +40,15 @@ class Other(Ecosystem):
     def detect(self, folder: Folder) -> list[Part]:
         part = replace(self.defaults, folder=folder.path)
         if file := folder.first(*_RUNNERS):
-            program, targets = (
-                _RUNNERS[file],
-                re.findall(r"^([\w-]+)[^\n:=]*:(?!=)", folder.text(file), re.MULTILINE),
-            )
+            program = _RUNNERS[file]
+            targets = re.findall(r"^([\w-]+)[^\n:=]*:(?!=)", folder.text(file), re.MULTILINE)
             if target := next((name for name in ("test", "tests", "check") if name in targets), ""):
-                linters = [
-                    Check(name, f"{program} {name}", source=file) for name in ("lint",) if name in targets
-                ]
+                checks = (Check("lint", f"{program} lint", source=file),) if "lint" in targets else ()
                 test = f"{program} {target}"
-                return [
-                    replace(
-                        part, requires=(program,), test=test, checks=tuple(linters), sources={"test": file}
-                    )
-                ]
+                return [replace(part, requires=(program,), test=test, checks=checks, sources={"test": file})]
         if script := folder.first(*_SCRIPTS):
-            command = (
-                f"./{script}"
-                if folder.tree.entries[folder.rooted(script)].startswith("100755")
-                else f"sh {script}"
-            )
+            is_executable = folder.tree.entries[folder.rooted(script)].startswith("100755")
+            command = f"./{script}" if is_executable else f"sh {script}"
             return [replace(part, test=command, runner_files=(f"/{script}",), sources={"test": script})]
         return []
 

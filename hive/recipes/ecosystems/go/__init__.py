@@ -95,9 +95,8 @@ class Go(Ecosystem):
                 toolchain=wanted[1],
             )
             online = parts[-1].install_environment | {"GOTOOLCHAIN": "local"}
-            parts.append(
-                replace(parts[-1], install_environment=online, unguarded=(*parts[-1].unguarded, note))
-            )
+            unguarded = (*parts[-1].unguarded, note)
+            parts.append(replace(parts[-1], install_environment=online, unguarded=unguarded))
         return parts
 
     def covers(self, parent: Folder, child: Folder) -> bool:
@@ -115,9 +114,8 @@ class Go(Ecosystem):
     def selection(self, folder: Folder, files: Sequence[str]) -> list[list[str]]:
         own = [path for path in files if is_in_member(folder, path)]
         places = sorted(set(map(folder_of, own)))
-        names = "|".join(
-            [*(name for tests in tests_of(folder, own).values() for name in tests), _CANARY_NAME]
-        )
+        tests = (name for in_file in tests_of(folder, own).values() for name in in_file)
+        names = "|".join([*tests, _CANARY_NAME])
         is_whole = set(test_files_in(folder, places)) <= set(own) or len(names) > _LONGEST_FILTER
         packages = ["." if place == "." else f"./{place}" for place in places]
         return [[*([] if is_whole else ["-run", f"^({names})$"]), *packages]] if own else []
@@ -127,15 +125,11 @@ class Go(Ecosystem):
 
     def blank_test(self, folder: Folder, beside: str, name: str) -> tuple[str, str]:
         place = folder_of(beside) if is_in_member(folder, beside) else (*members(folder), ".")[0]
-        others = [
-            beside,
-            *(path for path in folder.files if path.endswith(".go") and folder_of(path) == place),
-        ]
-        texts = (text for text in map(folder.text, others) if "//go:build ignore" not in text)
+        others = [path for path in folder.files if path.endswith(".go") and folder_of(path) == place]
+        texts = (text for text in map(folder.text, [beside, *others]) if "//go:build ignore" not in text)
         clause = next(filter(None, (re.search(r"^package \w+", text, re.MULTILINE) for text in texts)), None)
-        return posixpath.normpath(
-            f"{place}/{name}_test.go"
-        ), f"{clause[0] if clause else 'package planted'}\n"
+        path = posixpath.normpath(f"{place}/{name}_test.go")
+        return path, f"{clause[0] if clause else 'package planted'}\n"
 
     def with_canary(self, text: str, canary: str) -> str:
         """It comes first, so that a panic cannot keep it from running, and no line moves."""
@@ -160,6 +154,7 @@ class Go(Ecosystem):
         variables |= {"GOFLAGS": f"{usual.environment['GOFLAGS']} -tags={tags}"} if tags else {}
         linters, unguarded = _linters(folder, packages)
         is_vendored = "vendor/modules.txt" in folder  # HIVE would keep the manifests, and not the copied code
+        download = () if is_vendored else ("go mod download",)
         tidy = f'for module in {shlex.join(modules)}; do (cd "./$module" && go mod tidy -e) || exit; done'
         return replace(
             usual,
@@ -167,11 +162,7 @@ class Go(Ecosystem):
             requires=("go", *(check.name for check in linters)),
             manifests=(*usual.manifests, *sums),
             environment=usual.environment | variables,
-            setup=(
-                _TOOLCHAIN,
-                *(() if is_vendored else ("go mod download",)),
-                _WARM.format(packages=packages),
-            ),
+            setup=(_TOOLCHAIN, *download, _WARM.format(packages=packages)),
             outputs=("go.work.sum",),
             test=f"{_TEST} {packages}",
             list_tests=f"{_TEST} -list . {packages}",

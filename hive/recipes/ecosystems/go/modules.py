@@ -54,6 +54,5 @@ def test_files_in(folder: Folder, places: Iterable[str]) -> list[str]:
 
 def tests_of(folder: Folder, files: Iterable[str]) -> dict[str, list[str]]:
     """The tests in each file. Files with a build constraint come first, since they may well be left out."""
-    local = {folder.rooted(path): path for path in files}
-    texts = sorted(folder.tree.texts(local), key=lambda each: not _CONSTRAINT.search(each[1]))
-    return {local[path]: _RUNNABLE.findall(text) for path, text in texts}
+    texts = sorted(folder.texts(files), key=lambda each: not _CONSTRAINT.search(each[1]))
+    return {path: _RUNNABLE.findall(text) for path, text in texts}

@@ -92,9 +92,7 @@ class Maven(Ecosystem):
         },
         report="target/surefire-reports/TEST-*.xml",
         report_format="surefire",
-        test_files=tuple(
-            f"**/src/test/{kind}/**/*.{end}" for kind, end in (("java", "java"), ("kotlin", "kt"))
-        ),
+        test_files=("**/src/test/java/**/*.java", "**/src/test/kotlin/**/*.kt"),
         test_pattern=TEST_PATTERN,
         test_example="src/test/java/{name}Test.java",
         source_files=("*.java", "*.kt", "!**/src/test/**"),
@@ -176,7 +174,7 @@ class Maven(Ecosystem):
         return bool(_DEVELOPMENT.fullmatch(entry))
 
     def with_packages(self, folder: Folder, entries: Sequence[str], *, dev: bool) -> Mapping[str, str]:
-        text = folder.tree.text(folder.rooted("pom.xml"))
+        text = folder.exact_text("pom.xml")
         if "\ufffd" in text:
             raise ValueError("pom.xml is not in UTF-8, so it cannot be rewritten. Edit it instead.")
         for entry in entries:
@@ -207,7 +205,8 @@ class Maven(Ecosystem):
         unusual = [root for root in test_roots(poms) if not re.search(r"(^|/)src/test/(java|kotlin)$", root)]
         test_files = (*usual.test_files, *(f"/{root}/**/*.java" for root in unusual))
         tests = folder.glob(*test_files)
-        found = Counter(_annotation(text) for _, text in folder.tree.texts(map(folder.rooted, tests[:200])))
+        example = f"{unusual[0]}/{{name}}Test.java" if unusual and len(poms) == 1 else usual.test_example
+        found = Counter(_annotation(text) for _, text in folder.texts(tests[:200]))
         annotation = next((each for each, _ in found.most_common() if each is not None), _annotation(text))
         files = """"-DspotlessFiles=$(printf '.*/\\\\Q%s\\\\E,' "$@")\""""
         spotless = Check("spotless", f"{_MVN} -q spotless:apply {files}", ("*.java",), source="pom.xml")
@@ -218,9 +217,7 @@ class Maven(Ecosystem):
             build=f"{_MVN} -q $TESTS_ONLY -Dmaven.test.skip package" if is_program else "",
             test=test,
             test_files=test_files,
-            test_example=f"{unusual[0]}/{{name}}Test.java"
-            if unusual and len(poms) == 1
-            else usual.test_example,
+            test_example=example,
             test_some=f'{test} "$@"',
             list_tests=f"{test} -DskipTests",
             report=f"**/{usual.report}" if len(poms) > 1 else usual.report,

@@ -74,8 +74,7 @@ class TestSources:
 
     def read_all(self) -> None:
         """In one call of git, rather than one for each file."""
-        local = {self._folder.rooted(path): path for path in self.files.values()}
-        self._read |= {local[path]: classes(text) for path, text in self._folder.tree.texts(local)}
+        self._read |= {path: classes(text) for path, text in self._folder.texts(self.files.values())}
 
     def classes_in(self, path: str) -> list[JavaClass]:
         if path not in self._read:
@@ -103,9 +102,8 @@ class TestSources:
         self.read_all()
         found: dict[str, list[str]] = {}
         for path in self.files.values():
-            for file in {file for each in self.classes_in(path) for file, _ in self._ancestry(path, each)} - {
-                path
-            }:
+            ancestors = {file for each in self.classes_in(path) for file, _ in self._ancestry(path, each)}
+            for file in ancestors - {path}:
                 found.setdefault(file, []).append(path)
         return found
 

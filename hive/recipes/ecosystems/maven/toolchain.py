@@ -42,9 +42,8 @@ def with_jdk(part: Part, poms: dict[str, Element]) -> Part:
     home = next((each.resolve() for each in homes if max(lowest, 1) <= _version(each) <= highest), None)
     if not home and usual and conda_program():
         release = next((each for each in _LONG_TERM if lowest <= each <= highest), lowest)
-        return replace(
-            part, tools=(f"conda:openjdk={release}",), environment=part.environment | {"JAVA_HOME": ""}
-        )
+        environment = part.environment | {"JAVA_HOME": ""}
+        return replace(part, tools=(f"conda:openjdk={release}",), environment=environment)
     if not (home := home or usual) or (home == usual and home in _on_path()):
         return part
     variables = {"JAVA_HOME": str(home), "PATH": f"{home}/bin:{part.environment['PATH']}"}

@@ -69,9 +69,8 @@ class Layout:
     @cached_property
     def tests(self) -> dict[str, str]:
         """A sample of the project's own test files, with their text."""
-        return self._texts(
-            [path for path in self.root.folder.glob(*self.patterns) if not is_shown_only(path)]
-        )
+        paths = self.root.folder.glob(*self.patterns)
+        return self._texts([path for path in paths if not is_shown_only(path)])
 
     @property
     def is_typescript(self) -> bool:
@@ -139,22 +138,17 @@ class Layout:
     def _texts(self, paths: Sequence[str]) -> dict[str, str]:
         """Of many files, a few from each folder."""
         seen: Counter[str] = Counter()
-        rooted = {}
+        sample = []
         for path in paths:
             seen[home := posixpath.dirname(path)] += 1
             if len(paths) <= _MOST_READ or seen[home] <= 5:
-                rooted[self.root.folder.rooted(path)] = path
-        return {
-            rooted[path]: text for path, text in self.root.folder.tree.texts(list(rooted)[: 5 * _MOST_READ])
-        }
+                sample.append(path)
+        return dict(self.root.folder.texts(list(dict.fromkeys(sample))[: 5 * _MOST_READ]))
 
 
 def _building(package: Package) -> set[str]:
-    return {
-        name
-        for name, text in package.scripts.items()
-        if re.search(r"build|compile|tsc|tsup|tshy|rollup", text)
-    }
+    builds = re.compile(r"build|compile|tsc|tsup|tshy|rollup")
+    return {name for name, text in package.scripts.items() if builds.search(text)}
 
 
 def _literal(path: str) -> str:

@@ -180,10 +180,8 @@ def _prettier_files(package: Package, steps: Sequence[Step]) -> list[str]:
     usual = [*_CODE, "*.json", "*.css", "*.scss", "*.vue", "*.html", "*.md", "*.yml", "*.yaml"]
     calls = [step for step in steps if step.program == "prettier" and step.package == package]
     if not calls:
-        is_configured = (
-            package.folder.glob("/.prettierrc*", "/prettier.config.*") or "prettier" in package.manifest
-        )
-        return list(_CODE) if is_configured else []
+        has_settings = package.folder.glob("/.prettierrc*", "/prettier.config.*")
+        return list(_CODE) if has_settings or "prettier" in package.manifest else []
     return list(dict.fromkeys(pattern for step in calls for pattern in _given(package, step, usual)))
 
 

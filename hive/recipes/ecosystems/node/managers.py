@@ -40,9 +40,8 @@ def manager_of(package: Package) -> Manager:
     named = re.match(r"\^?(npm|pnpm|yarn|bun)@\D{0,2}(\d+(?:\.\d+){0,2}(?:-[\w.]+)?)?", str(field_text))
     locks = [lock for lock in LOCKS if lock in folder and (not named or LOCKS[lock] == named[1])]
     # Of two lock files one is left over, and CI tells which.
-    used = [
-        lock for lock in locks if re.search(rf"\b{LOCKS[lock]} (ci|i|install)\b", "".join(folder.ci.values()))
-    ]
+    workflows = "".join(folder.ci.values())
+    used = [lock for lock in locks if re.search(rf"\b{LOCKS[lock]} (ci|i|install)\b", workflows)]
     lock = next(iter(used or locks), "")
     name = named[1] if named else LOCKS.get(lock, "pnpm" if "pnpm-workspace.yaml" in folder else "npm")
     make = {"npm": _npm, "pnpm": _pnpm, "yarn": _yarn, "bun": _bun}[name]
@@ -76,9 +75,8 @@ def _npm(package: Package, lock: str, version: str) -> Manager:
 def _pnpm(package: Package, lock: str, version: str) -> Manager:
     text = package.folder.text(lock)[:200] if lock else ""
     written = re.search(r"lockfileVersion: *['\"]?(\d+(?:\.\d)?)", text)
-    in_ci = re.search(
-        r"pnpm/action-setup.*\n(?:.*\n){0,2}?\s+version: *['\"]?(\d+)", "".join(package.folder.ci.values())
-    )
+    workflows = "".join(package.folder.ci.values())
+    in_ci = re.search(r"pnpm/action-setup.*\n(?:.*\n){0,2}?\s+version: *['\"]?(\d+)", workflows)
     settings = package.folder.yaml("pnpm-workspace.yaml")
     # Versions 9 and later write one format. From 10, a dependency's build script runs only if it is listed.
     is_newer = settings.keys() - {"packages", "catalog", "catalogs"}

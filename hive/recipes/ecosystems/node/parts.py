@@ -189,21 +189,16 @@ class Candidates:
     def _commands(self, testing: Testing) -> dict[str, Any]:
         suites, only_whole = testing.suites, {"test_some": "", "list_tests": ""}
         if not suites:
-            return {
-                "test": f"{self._manager.name} run test",
-                "report_format": "none",
-                "canary": "",
-                **only_whole,
-            }
+            script = f"{self._manager.name} run test"
+            return {"test": script, "report_format": "none", "canary": "", **only_whole}
         fields: dict[str, Any] = {"canary": canary_for({suite.runner for suite in suites})}
         if suites[0].speaks_tap:
             whole = dataclasses.replace(suites[0].step, words=(suites[0].whole,), variables=(), rest="")
             return fields | {"test": whole.command, "report_format": suites[0].runner, **only_whole}
         # A member's runner may fail for having no tests yet.
-        tested = [
-            suite for suite in suites if suite.step.package.folder.glob(*self._layout.patterns)
-        ] or suites
-        fields |= {"test": joined(tested, "whole")}
+        tested = [suite for suite in suites if suite.step.package.folder.glob(*self._layout.patterns)]
+        tested = tested or list(suites)
+        fields["test"] = joined(tested, "whole")
         if testing.is_compiled:
             return fields | only_whole
         fields |= {"test_some": joined(suites, "some"), "list_tests": joined(tested, "listing")}

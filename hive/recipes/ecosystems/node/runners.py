@@ -94,11 +94,7 @@ class Suite:
     @cached_property
     def specs(self) -> list[str]:
         """The files, folders and patterns that it is given, where these are all that it runs."""
-        given = [
-            unquoted(words[-1]).removeprefix("--spec=")
-            for name, words in self._arguments
-            if name in ("", "spec")
-        ]
+        given = self._values_of("spec", "")
         if self.runner == "mocha":
             given = [*given, *self._mocha_specs()] or ["test"]
         if self.runner in ("vitest", "jest") or any(re.search(r"[$`]", each) for each in given):
@@ -144,6 +140,10 @@ class Suite:
             return self.whole.replace("--coverage.enabled=false", flags)
         return ""
 
+    def _values_of(self, option: str, *others: str) -> list[str]:
+        given = (words[-1] for name, words in self._arguments if name in (option, *others))
+        return [unquoted(word).removeprefix(f"--{option}=") for word in given]
+
     def _with_files(self, command: str) -> str:
         return with_every_file(command) if self.needs_files else command
 
@@ -166,13 +166,12 @@ class Suite:
         folder = self.step.package.folder
         files = folder.glob("/vite*.config.*", "/jest.config.*", "/package.json")
         bails = any(re.search(r"""\bbail["']?\s*:""", folder.text(name)) for name in files)
+        no_bail = "--bail=0 " if bails else ""
         preloaded = "".join(f"--require {shlex.quote(module)} " for module in self.step.preloaded)
         return {
-            "vitest": "--bail=0 " * bails + "--coverage.enabled=false --passWithNoTests "
+            "vitest": f"{no_bail}--coverage.enabled=false --passWithNoTests "
             '--reporter=default --reporter="$HELPERS/vitest-reporter.mjs"',
-            "jest": "--bail=0 "
-            * bails
-            + '--ci --coverage=false --passWithNoTests --cacheDirectory="$BUILD_CACHE/jest" '
+            "jest": f'{no_bail}--ci --coverage=false --passWithNoTests --cacheDirectory="$BUILD_CACHE/jest" '
             '--reporters=default --reporters="$HELPERS/jest-reporter.cjs"',
             "mocha": f'{preloaded}--reporter "$HELPERS/mocha-reporter.cjs"',
             "node": preloaded + NODE_TEST,
@@ -182,12 +181,7 @@ class Suite:
 
     def _mocha_specs(self) -> list[str]:
         package = self.step.package
-        named = [
-            unquoted(words[-1]).removeprefix("--config=")
-            for name, words in self._arguments
-            if name == "config"
-        ]
-        name = package.folder.first(*named, *_MOCHA_FILES)
+        name = package.folder.first(*self._values_of("config"), *_MOCHA_FILES)
         if name.endswith("js"):
             listed = re.search(r"""\bspec["']?\s*:\s*(\[[^\]]*\]|.*)""", package.folder.text(name))
             return re.findall(r"""["']([^"']+)["']""", listed[1]) if listed else []
@@ -205,9 +199,8 @@ def suite_of(step: Step) -> Suite | None:
         is_program = at == 0 or "node_modules" in word or word in _PROGRAMS
         # A script may start the runner by a file in its package, in order to give Node a flag.
         inside = re.search(r"node_modules/([^/]+)/.*\b(cli|bin)\b", word)
-        if is_program and (
-            runner := _PROGRAMS.get(program_of(word)) or _PROGRAMS.get(inside[1] if inside else "")
-        ):
+        runner = _PROGRAMS.get(program_of(word)) or _PROGRAMS.get(inside[1] if inside else "")
+        if is_program and runner:
             is_other = values[at + 1 : at + 2] in (["bench"], ["typecheck"]) and runner == "vitest"
             return None if is_other else Suite(runner, step, at + 1)
     return None

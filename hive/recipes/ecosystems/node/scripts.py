@@ -24,6 +24,8 @@ _MEASURED = re.compile(
 _FILTERS = ("--filter", "-F", "--workspace", "-w", "--scope", "workspace")
 _ALL_MEMBERS = {"-r", "--recursive", "--workspaces", "-ws", "--ws", "workspaces", "recursive", "run-many"}
 _OTHER_FOLDER = ("--prefix", "-C", "--dir", "--cwd")
+_WRAPPERS = ("cross-env", "env", "npx", "bunx")
+_WRAPPER_OPTIONS = ("--", "--yes", "-y", "--no-install")
 _DEEPEST, _MOST_STEPS = 8, 2000
 
 
@@ -105,10 +107,8 @@ class Scripts:
             elif words[0] == "cd" and len(words) == 2:
                 package = package.at(unquoted(words[1]))
             else:
-                step = _unwrapped(
-                    Step(package, words, variables, rest, caller.script, None, caller.preloaded)
-                )
-                yield self._followed(step, depth)
+                step = Step(package, words, variables, rest, caller.script, None, caller.preloaded)
+                yield self._followed(_unwrapped(step), depth)
 
     def _followed(self, step: Step, depth: int) -> Step:
         values, package, inner = step.values, step.package, list[Step]()
@@ -118,10 +118,9 @@ class Scripts:
                 if step.program == "concurrently" and " " in task and not task.startswith("npm:"):
                     inner += self._steps(step, task, depth + 1)
                     continue
+                arguments = [word for word in arguments if word != "--"]
                 for name in _matching(pattern, package):
-                    inner.append(
-                        self._called(step, package, name, [a for a in arguments if a != "--"], depth)
-                    )
+                    inner.append(self._called(step, package, name, arguments, depth))
         elif step.program == "node" and values[1:2] == ["--run"] and values[2:]:
             inner += self._script(step, package, values[2], step.words[4:], depth)
         elif step.program in (*_MANAGERS, "turbo", "lerna", "nx"):
@@ -154,9 +153,8 @@ class Scripts:
         if scripts and all(each in package.scripts for each in scripts):
             if len(scripts) == 1:
                 return replace(step, inner=self._script(step, package, scripts[0], arguments, depth))
-            return replace(
-                step, inner=tuple(self._called(step, package, each, (), depth) for each in scripts)
-            )
+            inner = [self._called(step, package, each, (), depth) for each in scripts]
+            return replace(step, inner=tuple(inner))
         if step.program in ("pnpm", "yarn") and name not in ("install", "dlx", "pack", "link", "audit"):
             return self._followed(_unwrapped(replace(step, words=step.words[plain[0] :])), depth + 1)
         return step
@@ -203,20 +201,13 @@ def _unwrapped(step: Step) -> Step:
         elif _ASSIGNMENT.fullmatch(first):
             name, _, value = unquoted(words.pop(0)).partition("=")
             variables.append(f"{name}={shlex.quote(value)}")
-        elif program in ("cross-env", "env", "npx", "bunx") or words[0] in (
-            "--",
-            "--yes",
-            "-y",
-            "--no-install",
-        ):
+        elif program in _WRAPPERS or words[0] in _WRAPPER_OPTIONS:
             del words[0]
         elif program in _MANAGERS and words[1] in ("exec", "x"):
             del words[:2]
         elif program in ("nyc", "c8", "istanbul") and measured:
-            settings = step.package.folder.json(
-                step.package.folder.first(".nycrc", ".nycrc.json") or ".nycrc"
-            )
-            settings = settings or table(step.package.manifest, "nyc")
+            file = step.package.folder.first(".nycrc", ".nycrc.json") or ".nycrc"
+            settings = step.package.folder.json(file) or table(step.package.manifest, "nyc")
             preloaded += option_values([*map(unquoted, words[: measured[0]])], "--require", "-i")
             preloaded += strings(settings.get("require")) if program == "nyc" else []
             words = [word for word in words[measured[0] :] if word != "--" or program != "istanbul"]

@@ -150,10 +150,7 @@ def _unscripted(root: Package, layout: Layout, script: Testing, has_other_runner
         return
     if "vite" in root.dependencies and not layout.tests:
         yield way("vitest", "--environment=jsdom", *excluded, tools=("npm:vitest@4 jsdom@26",), is_lent=True)
-    is_typed = (
-        any(re.search(r"\.[cm]?tsx?$", path) for path in layout.tests)
-        if layout.tests
-        else layout.is_typescript
-    )
+    has_typed_tests = any(re.search(r"\.[cm]?tsx?$", path) for path in layout.tests)
+    is_typed = has_typed_tests if layout.tests else layout.is_typescript
     tools = ("npm:tsx@4",) if is_typed and "tsx" not in root.dependencies else ()
     yield way("tsx" if is_typed else "node", "--test", tools=tools, is_lent=not uses_node)

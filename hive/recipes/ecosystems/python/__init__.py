@@ -11,12 +11,14 @@ from msgspec.structs import replace
 from packaging.requirements import InvalidRequirement, Requirement
 
 from hive.recipes import ci
+from hive.recipes.ecosystems import ecosystem
 from hive.recipes.ecosystems.base import Ecosystem
 from hive.recipes.ecosystems.python import declaring, linters
 from hive.recipes.ecosystems.python.installers import PIP, PYTHON, VENV, Installer, installers
-from hive.recipes.ecosystems.python.project import CHECKING, TESTING, Project, ini, package_name
+from hive.recipes.ecosystems.python.project import CHECKING, TESTING, Project, chosen, ini
 from hive.recipes.ecosystems.python.runners import PYTEST, runners
 from hive.recipes.folders import Folder, table
+from hive.recipes.manifests import package_name
 from hive.recipes.recipe import Part
 from hive.recipes.stacks import built_in_stacks
 
@@ -137,12 +139,8 @@ class Python(Ecosystem):
         if generating or filling:
             first = parts[0]
             sources = first.sources | {"prepare": source}
-            parts.insert(
-                0,
-                replace(
-                    first, setup=(*first.setup, *generating), prepare=" && ".join(filling), sources=sources
-                ),
-            )
+            setup = (*first.setup, *generating)
+            parts.insert(0, replace(first, setup=setup, prepare=" && ".join(filling), sources=sources))
         return [part for number, part in enumerate(parts) if part not in parts[:number]]
 
     def covers(self, parent: Folder, child: Folder) -> bool:
@@ -156,8 +154,6 @@ class Python(Ecosystem):
         return ("rust",) if re.search(r"maturin|setuptools[-_]rust", folder.text("pyproject.toml")) else ()
 
     def host_variables(self) -> dict[str, str]:
-        from hive.recipes.ecosystems import ecosystem
-
         return ecosystem("rust").host_variables()
 
     def with_programs(self, part: Part, programs: Sequence[str]) -> Part:
@@ -183,11 +179,8 @@ class Python(Ecosystem):
 
     def check_settings(self, name: str, text: str) -> Any:
         if name == "setup.cfg":
-            return {
-                section: values
-                for section, values in ini(text).items()
-                if section.startswith(linters.SECTIONS)
-            }
+            sections = ini(text)
+            return {each: sections[each] for each in sections if each.startswith(linters.SECTIONS)}
         with suppress(tomllib.TOMLDecodeError):
             tools = table(tomllib.loads(text), "tool") if name == "pyproject.toml" else {}
             return {section: tools[section] for section in linters.SECTIONS if section in tools}
@@ -202,15 +195,13 @@ class Python(Ecosystem):
         requires = (*fields.pop("requires", ()), *(("cargo", "cc") if self.compiles(folder) else ()))
         is_installed = project.is_package and not re.search(r"--no-root|-r pyproject", installer.setup[-1])
         importable = {} if is_installed else {"PYTHONPATH": "$PART:$PART/src:$HELPERS/python"}
+        native = _NATIVE if is_installed and folder.glob(*_NATIVE) else ()
         return replace(
             self.defaults,
             folder=folder.path,
             requires=requires,
             tools=(*([f"python:{python}"] if python else ()), *fields.pop("tools", ())),
-            manifests=(
-                *self.defaults.manifests,
-                *(_NATIVE if is_installed and folder.glob(*_NATIVE) else ()),
-            ),
+            manifests=(*self.defaults.manifests, *native),
             environment=self.defaults.environment | _variables(project) | importable,
             setup=(*installer.setup, *map(_ensuring, needed)),
             # The anchored rules keep a task from shadowing the runner. A project that is the runner has those files.
@@ -229,11 +220,8 @@ class Python(Ecosystem):
 
 def _as_a_user(project: Project) -> dict[str, Any]:
     """An installation from a built package, with no development dependency, in which the changed modules must import."""
-    extras = [
-        name
-        for name in project.extras
-        if not (TESTING.fullmatch(name) or CHECKING.fullmatch(name) or "doc" in name)
-    ]
+    for_development = chosen(project.extras, TESTING, CHECKING)
+    extras = [name for name in project.extras if name not in for_development and "doc" not in name]
     install = f'UV_COMPILE_BYTECODE=0 {PIP} --python "$TMPDIR/user"'
     whole = f"{install} {shlex.quote('.[' + ','.join(extras) + ']')} 2>/dev/null || " if extras else ""
     return {
@@ -248,11 +236,8 @@ def _variables(project: Project) -> dict[str, str]:
     pairs = re.findall(r"(?m)^\s*(\w+) *= *(.*)", given) if isinstance(given, str) else table(given).items()
     plain = {name: value for name, value in pairs if isinstance(value, str) and not re.search(r"[{$]", value)}
     plain |= next((job.variables("pytest") for job in project.jobs if job.calls("pytest")), {})
-    return {
-        name: value
-        for name, value in plain.items()
-        if not name.startswith(("PYTHON", "COVERAGE", "PATH", "_"))
-    }
+    reserved = ("PYTHON", "COVERAGE", "PATH", "_")
+    return {name: value for name, value in plain.items() if not name.startswith(reserved)}
 
 
 ECOSYSTEM = Python()

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from hive.recipes.ecosystems.python.project import TESTING, Project, chosen, package_name
+from hive.recipes.ecosystems.python.project import TESTING, Project, chosen
+from hive.recipes.manifests import package_name
 
 
 def with_packages(project: Project, entries: Sequence[str], *, dev: bool) -> dict[str, str]:
@@ -21,9 +22,8 @@ def with_packages(project: Project, entries: Sequence[str], *, dev: bool) -> dic
         if paths := [path for path in files if re.search(r"test|dev", path)]:
             return _in_lines(project, _with_runner(paths, files), entries)
         if names := chosen(project.setup_cfg.get("options.extras_require", {}), TESTING):
-            return _in_list(
-                project, "setup.cfg", rf"^\[options\.extras_require\](?s:.*?)^{names[0]} *=.*\n", entries
-            )
+            heading = rf"^\[options\.extras_require\](?s:.*?)^{names[0]} *=.*\n"
+            return _in_list(project, "setup.cfg", heading, entries)
         if metadata:
             return _in_pyproject(project, ("dependency-groups", "dev"), entries)
     elif metadata and "dependencies" not in metadata.get("dynamic", ()):
@@ -41,11 +41,8 @@ def with_packages(project: Project, entries: Sequence[str], *, dev: bool) -> dic
         raise ValueError(
             "HIVE cannot tell where this project lists its dependencies. Edit its manifest instead."
         )
-    return _in_lines(
-        project,
-        folder.first("requirements/base.txt", "requirements/default.txt") or "requirements.txt",
-        entries,
-    )
+    base = folder.first("requirements/base.txt", "requirements/default.txt")
+    return _in_lines(project, base or "requirements.txt", entries)
 
 
 def _with_runner(names: Sequence[str], options: dict[str, list[Any]]) -> str:
@@ -65,26 +62,22 @@ def _new(entries: Sequence[str], present: Sequence[Any]) -> list[str]:
 def _in_pyproject(project: Project, keys: Sequence[str], entries: Sequence[str]) -> dict[str, str]:
     import tomlkit
 
-    document: Any = tomlkit.parse(project.folder.tree.text(project.folder.rooted("pyproject.toml")))
+    document: Any = tomlkit.parse(project.folder.exact_text("pyproject.toml"))
     place = document
     for key in keys[:-1]:
         place = place.setdefault(key, {})
     listed = place.setdefault(keys[-1], [])
     for entry in _new(entries, list(listed)):
-        same = [
-            at
-            for at, old in enumerate(listed)
-            if isinstance(old, str) and package_name(old) == package_name(entry)
-        ]
-        if same:
-            listed[same[0]] = entry
+        names = [package_name(old) if isinstance(old, str) else None for old in listed]
+        if package_name(entry) in names:
+            listed[names.index(package_name(entry))] = entry
         else:
             listed.append(entry)
     return {"pyproject.toml": tomlkit.dumps(document)}
 
 
 def _in_lines(project: Project, path: str, entries: Sequence[str]) -> dict[str, str]:
-    text = project.folder.tree.text(project.folder.rooted(path))
+    text = project.folder.exact_text(path)
     added = _new(entries, text.splitlines())
     kept = [line for line in text.splitlines() if package_name(line) not in map(package_name, added)]
     return {path: "".join(line + ("\r\n" if "\r\n" in text else "\n") for line in (*kept, *added))}
@@ -94,7 +87,7 @@ def _in_list(
     project: Project, path: str, heading: str, entries: Sequence[str], mark: str = ""
 ) -> dict[str, str]:
     """At the top of the indented list that follows the heading."""
-    text = project.folder.tree.text(project.folder.rooted(path))
+    text = project.folder.exact_text(path)
     if not (found := re.search(rf"{heading}(?=([ \t]*))", text, re.MULTILINE)):
         raise ValueError(f"HIVE cannot find the list of dependencies in {path}. Edit it instead.")
     indent, ending = found[1] or ("" if mark else "    "), "\r\n" if "\r\n" in text else "\n"

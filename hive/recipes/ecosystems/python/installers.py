@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hive.recipes import ci
-from hive.recipes.ecosystems.python.project import CHECKING, TESTING, Project, chosen, package_name
-from hive.recipes.folders import Folder, strings, table
+from hive.recipes.ecosystems.python.project import CHECKING, TESTING, Project, chosen
+from hive.recipes.folders import Folder, strings, table, tables
+from hive.recipes.manifests import package_name
 from hive.recipes.tools import conda_program
 
 PYTHON = '--python "$PROJECT_PYTHON"'
@@ -57,12 +58,8 @@ def _installed_by_ci(project: Project) -> tuple[list[str], list[str], list[str]]
         job for job in project.jobs[1:] if job.calls("pytest") or job.calls("unittest") or job.calls("make")
     )
     words = [word for job in list(testing)[:1] for command in job.commands for word in command]
-    extras = [
-        name
-        for word in words
-        for found in re.findall(r"^(?:-e)?\.\[(.*)\]$", word)
-        for name in found.split(",")
-    ]
+    bracketed = (found for word in words for found in re.findall(r"^(?:-e)?\.\[(.*)\]$", word))
+    extras = [name for found in bracketed for name in found.split(",")]
     extras += list(project.extras) if "--all-extras" in words else ci.option_values(words, "--extra", "-E")
     extras += re.findall(r"[\w-]+", " ".join(strings(project.tox.get("extras"))))
     groups = re.findall(r"[\w-]+", " ".join(strings(project.tox.get("dependency_groups"))))
@@ -149,9 +146,8 @@ def _poetry(project: Project) -> Iterator[Installer]:
 
 
 def _pdm(project: Project) -> Iterator[Installer]:
-    groups = {
-        name: strings(entries) for name, entries in project.tool("pdm", "dev-dependencies").items()
-    } | project.groups
+    declared = project.tool("pdm", "dev-dependencies")
+    groups = {name: strings(entries) for name, entries in declared.items()} | project.groups
     locked = strings(table(project.folder.toml("pdm.lock"), "metadata").get("groups"))
     home = next((name for name, entries in groups.items() if "pytest" in _names(entries)), "dev")
     add = f"{VENV} && pdm add -q --no-sync"
@@ -188,11 +184,7 @@ def _conda(project: Project) -> Iterator[Installer]:
     if not (file := project.folder.first("environment.yml", "environment.yaml")):
         return
     listed = project.folder.yaml(file).get("dependencies")
-    from_pip = (
-        [entry for item in listed for entry in strings(table(item).get("pip"))]
-        if isinstance(listed, list)
-        else []
-    )
+    from_pip = [entry for item in tables(listed) for entry in strings(item.get("pip"))]
     entries = [entry.rpartition("::")[2].replace(" ", "") for entry in strings(listed)]
     itself = (f"{PIP} --no-deps -e .",) if project.is_package else ()
     if conda := conda_program():
@@ -234,18 +226,13 @@ def _pip(project: Project) -> Iterator[Installer]:
     tries = [(choices[0], fullest), *((choice, leanest) for choice in choices[1:] or choices)]
     source = next(iter(fullest), "") or project.folder.first("setup.py", "pyproject.toml", "setup.cfg")
     for (extras, groups), paths in tries:
-        itself = (
-            " -e " + shlex.quote(f".[{','.join(extras)}]" if extras else ".") if project.is_package else ""
-        )
+        target = f".[{','.join(extras)}]" if extras else "."
+        itself = f" -e {shlex.quote(target)}" if project.is_package else ""
         rest = _flags("-r", dict.fromkeys(paths)) + _flags("--group", groups)
-        brings = _brought(
-            project,
-            extras,
-            (*(project.groups[name] for name in groups), *(files.get(path, []) for path in paths)),
-        )
+        in_files = (files.get(path, []) for path in paths)
+        brings = _brought(project, extras, (*(project.groups[name] for name in groups), *in_files))
         yield Installer(source, (VENV, PIP + itself + rest) if itself + rest else (VENV,), brings)
     if "project" in project.pyproject and "build-system" not in project.pyproject:
         # An application that lists its dependencies, and that no backend could package.
-        yield Installer(
-            "pyproject.toml", (VENV, f"{PIP} -r pyproject.toml{_flags('--extra', extras)}{rest}"), brings
-        )
+        command = f"{PIP} -r pyproject.toml{_flags('--extra', extras)}{rest}"
+        yield Installer("pyproject.toml", (VENV, command), brings)

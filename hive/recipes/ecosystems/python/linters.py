@@ -31,16 +31,13 @@ def linters(project: Project, installed: Collection[str]) -> tuple[list[Check], 
             "setup.cfg": tool in project.setup_cfg,
             "tox.ini": tool in ini(folder.text("tox.ini")),
         }
-        called = project.call(tool)
-        return folder.first(*files) or next(
-            (name for name in shared if shared[name]), called[1] if called else ""
-        )
+        _, called_in = project.call(tool) or ([], "")
+        return folder.first(*files) or next((name for name in shared if shared[name]), called_in)
 
-    def check(name: str, command: str, source: str, files: tuple[str, ...] = _SOURCE) -> Check:
+    def check(name: str, command: str, source: str) -> Check:
         tool = name.split()[0]
-        return Check(
-            name, command, files, tools=() if tool in installed else (f"pypi:{tool}",), source=source
-        )
+        tools = () if tool in installed else (f"pypi:{tool}",)
+        return Check(name, command, _SOURCE, tools=tools, source=source)
 
     if source := configured("ruff", "ruff.toml", ".ruff.toml"):
         checks.append(check("ruff", 'ruff check --no-fix --force-exclude "$@"', source))
@@ -53,17 +50,15 @@ def linters(project: Project, installed: Collection[str]) -> tuple[list[Check], 
             formatters.append(check("ruff format", 'ruff format -q --force-exclude "$@"', source))
     if source := configured("isort", ".isort.cfg"):
         formatters.append(check("isort", 'isort -q --filter-files "$@"', source))
+    hooks = folder.text(".pre-commit-config.yaml")
     # A project that has moved to ruff's formatter often keeps black's settings.
-    uses_ruff = any(each.name == "ruff format" for each in formatters) or "ruff-format" in folder.text(
-        ".pre-commit-config.yaml"
-    )
+    uses_ruff = any(each.name == "ruff format" for each in formatters) or "ruff-format" in hooks
     if (source := configured("black")) and not uses_ruff:
         formatters.append(check("black", 'black -q "$@"', source))
     if source := configured("flake8", ".flake8"):
         checks.append(check("flake8", 'flake8 "$@"', source))
     is_used = "mypy" in installed or project.call("mypy")
-    is_hooked = "mirrors-mypy" in folder.text(".pre-commit-config.yaml")
-    if (source := configured("mypy", "mypy.ini", ".mypy.ini")) and is_used and not is_hooked:
+    if (source := configured("mypy", "mypy.ini", ".mypy.ini")) and is_used and "mirrors-mypy" not in hooks:
         checks.append(_mypy(project, source))
         needed += [] if "mypy" in installed else ["mypy"]  # it has to see the project's dependencies
     if "pyright" in installed and (source := configured("pyright", "pyrightconfig.json")):
@@ -80,9 +75,5 @@ def _mypy(project: Project, source: str) -> Check:
         return Check("mypy", f"{command} {shlex.join(arguments)}", source=called_in)
     if settings.keys() & {"files", "packages", "modules"}:
         return Check("mypy", command, source=source)
-    return Check(
-        "mypy",
-        f'{command} "$@"',
-        (*_SOURCE, "!test*.py", "!conftest.py", "!setup.py", "!tests/", "!docs/"),
-        source=source,
-    )
+    files = (*_SOURCE, "!test*.py", "!conftest.py", "!setup.py", "!tests/", "!docs/")
+    return Check("mypy", f'{command} "$@"', files, source=source)

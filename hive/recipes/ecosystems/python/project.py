@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from packaging.utils import canonicalize_name
-
 from hive.recipes import ci
 from hive.recipes.folders import Folder, strings, table
 from hive.recipes.recipe import ASIDE
@@ -26,10 +24,6 @@ _REQUIREMENTS = (
     "/tests/requirements*.txt",
     "/test/requirements*.txt",
 )
-
-
-def package_name(entry: str) -> str:
-    return canonicalize_name(re.split(r"[^\w.-]", entry.strip(), maxsplit=1)[0])
 
 
 def ini(text: str) -> dict[str, dict[str, str]]:
@@ -67,9 +61,8 @@ class Project:
     @cached_property
     def members(self) -> list[str]:
         """The folders of its uv workspace."""
-        patterns = (
-            f"/{member}/pyproject.toml" for member in strings(self.tool("uv", "workspace").get("members"))
-        )
+        members = strings(self.tool("uv", "workspace").get("members"))
+        patterns = (f"/{member}/pyproject.toml" for member in members)
         return [posixpath.dirname(path) for path in self.folder.glob(*patterns)]
 
     @cached_property
@@ -83,9 +76,7 @@ class Project:
     @cached_property
     def inner(self) -> list[str]:
         """The projects below it that have tests of their own, and are set up and tested apart from it."""
-        folders = {
-            posixpath.dirname(path) for path in self.folder.glob("*/**/pyproject.toml", "*/**/setup.py")
-        }
+        folders = set(map(posixpath.dirname, self.folder.glob("*/**/pyproject.toml", "*/**/setup.py")))
         tested = sorted(
             each for each in folders if not ASIDE.search(each) and self.folder.glob(f"/{each}/**/test*.py")
         )
@@ -113,11 +104,10 @@ class Project:
         def entries(name: str, seen: frozenset[str]) -> Iterator[str]:
             listed = declared.get(name)
             for entry in listed if isinstance(listed, list) and name not in seen else ():
-                yield from (
-                    [entry]
-                    if isinstance(entry, str)
-                    else entries(str(table(entry).get("include-group")), seen | {name})
-                )
+                if isinstance(entry, str):
+                    yield entry
+                else:
+                    yield from entries(str(table(entry).get("include-group")), seen | {name})
 
         return {name: list(entries(name, frozenset())) for name in declared}
 
@@ -134,42 +124,29 @@ class Project:
 
     @property
     def tox_file(self) -> str:
-        return self.folder.first("tox.toml", "tox.ini") or (
-            "pyproject.toml" if self.tool("tox") else "setup.cfg"
-        )
+        shared = "pyproject.toml" if self.tool("tox") else "setup.cfg"
+        return self.folder.first("tox.toml", "tox.ini") or shared
 
     @cached_property
     def jobs(self) -> list[ci.CiJob]:
         commands = self.tox.get("commands", [])
         if isinstance(commands, str):
             # A factor's condition stands before its command, and what the user may pass stands in braces.
-            text = re.sub(
-                r"(?m)^\s*[\w!,{}-]+:\s+|\{(env|posargs)\w*(:([^{}]*))?\}",
-                lambda found: found[3] or "",
-                commands,
-            )
-            commands = ci.commands(text)
+            tox_syntax = r"(?m)^\s*[\w!,{}-]+:\s+|\{(env|posargs)\w*(:([^{}]*))?\}"
+            commands = ci.commands(re.sub(tox_syntax, lambda found: found[3] or "", commands))
         from_tox = [strings(each) for each in commands] if isinstance(commands, list) else []
         return [ci.CiJob(self.tox_file, from_tox), *ci.jobs(self.folder)]
 
     def call(self, *programs: str) -> tuple[list[str], str] | None:
         """The arguments with which the project first runs one of these programs, and where it says so."""
-        return next(
-            ((call, job.source) for job in self.jobs for name in programs for call in job.calls(name)), None
-        )
+        calls = ((call, job.source) for job in self.jobs for name in programs for call in job.calls(name))
+        return next(calls, None)
 
     def mentions(self, package: str) -> bool:
         """Whether any manifest names this package."""
-        files = (
-            "pyproject.toml",
-            "setup.py",
-            "setup.cfg",
-            "Pipfile",
-            "tox.ini",
-            "environment.yml",
-            *self.requirement_files,
-        )
-        return any(re.search(rf"(?i)(?<![\w-]){package}\b", self.folder.text(path)) for path in files)
+        manifests = ("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "tox.ini", "environment.yml")
+        texts = map(self.folder.text, (*manifests, *self.requirement_files))
+        return any(re.search(rf"(?i)(?<![\w-]){package}\b", text) for text in texts)
 
     @cached_property
     def interpreter(self) -> tuple[str, str]:

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from hive.recipes import ci
@@ -18,6 +19,19 @@ TEST_FILES = ("test_*.py", "*_test.py")
 # Those options of the project's own command line that decide which tests there are.
 _SWITCHES = ("--doctest-modules", "--runslow", "--nomigrations")
 _OPTIONS = ("--doctest-glob", "--ignore", "--ignore-glob", "--deselect", "--ds", "--import-mode")
+_WITH_VALUE = (
+    *_OPTIONS,
+    "--cov",
+    "--cov-config",
+    "-k",
+    "-m",
+    "-p",
+    "-c",
+    "-o",
+    "-n",
+    "--rootdir",
+    "--basetemp",
+)
 _UNITTEST = {
     "canary": "import unittest as {name}\n\n\nclass Test{name}({name}.TestCase):\n"
     "    def test_{name}(self):\n        self.assertEqual(1, 2)\n",
@@ -46,19 +60,11 @@ def _pytest(project: Project, files: list[str]) -> dict[str, Any]:
     folder, (settings, source) = project.folder, _pytest_settings(project)
     arguments, called_in = project.call("pytest", "py.test") or ([], "")
     options = [word for word in arguments if word in _SWITCHES]
-    options += [
-        f"{name}={value}"
-        for name in _OPTIONS
-        for value in ci.option_values(arguments, name)
-        if "$" not in value
-    ]
+    for name in _OPTIONS:
+        options += [f"{name}={value}" for value in ci.option_values(arguments, name) if "$" not in value]
     options += [f"--ignore={each}" for each in project.inner]
     configured = [path.rstrip("/") for path in _words(settings.get("testpaths"))]
-    named = [
-        word.rstrip("/")
-        for word, before in zip(arguments, ["", *arguments], strict=False)
-        if not _takes_value(before)
-    ]
+    named = [word.rstrip("/") for before, word in pairwise(["", *arguments]) if before not in _WITH_VALUE]
     places = [
         place for place in named if re.fullmatch(r"\w[\w./-]*", place) and folder.glob(f"/{place}/**/*.py")
     ]
@@ -74,36 +80,17 @@ def _pytest(project: Project, files: list[str]) -> dict[str, Any]:
         places = []
     command, whole = f"{PYTEST} {shlex.join(options)}".strip(), shlex.join(places)
     patterns = tuple(_words(settings.get("python_files"))) or TEST_FILES
+    test_files = [each if "/" not in each else f"**/{each}" for each in patterns]
     return {
         "test": f"{command} {whole}".strip(),
         "test_some": f'{command} "$@"',
         "list_tests": f"{command} --collect-only {whole}".strip(),
-        "test_files": (
-            *(each if "/" not in each else f"**/{each}" for each in patterns),
-            "!conftest.py",
-            "!__init__.py",
-        ),
+        "test_files": (*test_files, "!conftest.py", "!__init__.py"),
         "test_folders": tuple(
             place for place in places or configured if not re.search(r"[*?]|^\.$|\.\w+$", place)
         ),
         "source": called_in if options or places else source,
     }
-
-
-def _takes_value(word: str) -> bool:
-    return word in (
-        *_OPTIONS,
-        "--cov",
-        "--cov-config",
-        "-k",
-        "-m",
-        "-p",
-        "-c",
-        "-o",
-        "-n",
-        "--rootdir",
-        "--basetemp",
-    )
 
 
 def _pytest_settings(project: Project) -> tuple[dict[str, Any], str]:
@@ -121,7 +108,7 @@ def _pytest_settings(project: Project) -> tuple[dict[str, Any], str]:
 
 
 def _are_test_cases(project: Project, files: list[str]) -> bool:
-    texts = [text for _, text in project.folder.tree.texts(map(project.folder.rooted, files[:50]))]
+    texts = [text for _, text in project.folder.texts(files[:50])]
     return any("TestCase" in text for text in texts) and not any(
         re.search(r"(?m)^(async )?def test|pytest", text) for text in texts
     )
@@ -131,16 +118,12 @@ def _unittest(project: Project, files: list[str]) -> dict[str, Any]:
     arguments, source = project.call("unittest") or ([], "")
     top = Counter(path.partition("/")[0] if "/" in path else "." for path in files).most_common(1)[0][0]
     # Discovery enters only packages, unless it starts in the folder.
-    start = next(
-        iter(ci.option_values(arguments, "-s")), "." if f"{top}/__init__.py" in project.folder else top
-    )
+    usual = "." if f"{top}/__init__.py" in project.folder else top
+    start = next(iter(ci.option_values(arguments, "-s")), usual)
     command = f"python -m hive_unittest discover -s {shlex.quote(start)}"
     advice = "Tests are unittest.TestCase classes, run without pytest."
-    return (
-        _UNITTEST
-        | _selecting(command)
-        | {"test_folders": (top,) * (top != "."), "advice": advice, "source": source}
-    )
+    fields = {"test_folders": (top,) * (top != "."), "advice": advice, "source": source}
+    return _UNITTEST | _selecting(command) | fields
 
 
 def _django(project: Project) -> dict[str, Any] | None:
@@ -148,17 +131,13 @@ def _django(project: Project) -> dict[str, Any] | None:
     manage = min(folder.glob("/manage.py", "/*/manage.py"), key=len, default="")
     called = (call for job in project.jobs for name in ("django", "django-admin") for call in job.calls(name))
     arguments = next((call for call in called if call[:1] == ["test"]), [])
-    settings = [
-        *ci.option_values(arguments, "--settings"),
-        *re.findall(r"DJANGO_SETTINGS_MODULE *[=:] *([\w.]+)", str(project.tox)),
-    ]
+    settings = ci.option_values(arguments, "--settings")
+    settings += re.findall(r"DJANGO_SETTINGS_MODULE *[=:] *([\w.]+)", str(project.tox))
     if settings:
         command, source = f"python -m django test --settings={shlex.quote(settings[0])}", project.tox_file
     elif manage and not is_shown_only(manage) and "django" in folder.text(manage):
-        command, source = (
-            f"python {shlex.quote(manage)} test {shlex.quote(posixpath.dirname(manage) or '.')}",
-            manage,
-        )
+        command = f"python {shlex.quote(manage)} test {shlex.quote(posixpath.dirname(manage) or '.')}"
+        source = manage
     else:
         return None
     advice = "Tests are django.test.TestCase classes, run by Django's own runner."

@@ -125,10 +125,8 @@ class Rust(Ecosystem):
 
     def selection(self, folder: Folder, files: Sequence[str]) -> list[list[str]]:
         """A run for each target, so that one which does not compile stops no other."""
-        members, runs = (
-            {crate.path for crate in crates(folder)},
-            defaultdict[tuple[str, ...], list[str]](list),
-        )
+        members = {crate.path for crate in crates(folder)}
+        runs = defaultdict[tuple[str, ...], list[str]](list)
         for file in files:
             if (crate := crate_of(folder, file)) and crate.path in members:
                 for options, name in crate.runs_for(file):
@@ -161,20 +159,16 @@ class Rust(Ecosystem):
             manifest = tomllib.loads(text) if name == "Cargo.toml" else {}
             switches = [table(manifest, "lib").get(key) for key in ("test", "doctest", "harness")]
             switches += [table(manifest, "package").get("autotests"), table(manifest, "profile", "test")]
-            return (
-                manifest.get("lints"),
-                table(manifest, "workspace", "lints"),
-                manifest.get("test"),
-                switches,
-            )
+            workspace_lints = table(manifest, "workspace", "lints")
+            return manifest.get("lints"), workspace_lints, manifest.get("test"), switches
         return None
 
     def _part(self, folder: Folder, members: list[Crate], options: list[str], source: str) -> Part:
         usual, flags = self.defaults, "".join(f" {shlex.quote(word)}" for word in options)
         build = Check("cargo build", f"cargo build -q --message-format=short{flags}", source="Cargo.toml")
-        sources = map(folder.rooted, folder.glob("*.rs"))
+        sources = folder.glob("*.rs")
         # Below the root, a crate with no test is as a rule a helper of the one above.
-        is_tested = not folder.path or any(_HAS_TESTS.search(text) for _, text in folder.tree.texts(sources))
+        is_tested = not folder.path or any(_HAS_TESTS.search(text) for _, text in folder.texts(sources))
         return replace(
             usual,
             folder=folder.path,
@@ -228,10 +222,8 @@ def _clippy(folder: Folder, members: list[Crate], flags: str) -> Iterator[Check]
     manifests = [folder.toml("Cargo.toml").get("workspace"), *(crate.manifest for crate in members)]
     source = source or next((path for path, text in folder.ci.items() if "clippy" in text), "")
     source = source or folder.first(*_CLIPPY_FILES)
-    if not (
-        source := source
-        or ("Cargo.toml" if any(table(each, "lints", "clippy") for each in manifests) else "")
-    ):
+    source = source or ("Cargo.toml" if any(table(each, "lints", "clippy") for each in manifests) else "")
+    if not source:
         return
     given = " ".join(words[words.index("--") + 1 :] if "--" in words else ())
     lints = [
@@ -241,9 +233,8 @@ def _clippy(folder: Folder, members: list[Crate], flags: str) -> Iterator[Check]
     if "-Dwarnings" not in lints and re.search(r"RUSTFLAGS:.*-D ?warnings", folder.ci.get(source, "")):
         lints.append("-Dwarnings")
     targets = "".join(f" {word}" for word in words if word in _CLIPPY_TARGETS)
-    command = f"cargo clippy -q --message-format=short{flags}{targets} -- {' '.join(lints)}".removesuffix(
-        " -- "
-    )
+    command = f"cargo clippy -q --message-format=short{flags}{targets}"
+    command += f" -- {' '.join(lints)}" if lints else ""
     yield Check("clippy", f"cargo clippy -V >/dev/null || exit 127; {command}", source=source)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from hive.recipes.folders import Folder, strings, table
+from hive.recipes.folders import Folder, strings, table, tables
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,9 @@ class Crate:
 
     def _test_target(self, inner: str) -> str:
         """A name, or "*" for a module that any of them may include."""
-        listed = self.manifest.get("test")
         declared = {
             posixpath.normpath(str(each.get("path", f"tests/{each.get('name')}.rs"))): str(each.get("name"))
-            for each in map(table, listed if isinstance(listed, list) else ())
+            for each in tables(self.manifest.get("test"))
         }
         if inner in declared:
             return declared[inner]

@@ -37,9 +37,8 @@ def read(folder: Folder, report: str, *, listing: bool, succeeded: bool) -> list
         # A target with a harness of its own need not know --list.
         if _FAILED_TARGET.search(output) and not (has_ended or listing):
             note = english("The test program ended early or failed, so some of its tests may not have run.")
-            found.append(
-                Case("", f"{target or 'doc tests'} (crash)", False, message=f"{note}\n{output[-1300:]}")
-            )
+            name = f"{target or 'doc tests'} (crash)"
+            found.append(Case("", name, False, message=f"{note}\n{output[-1300:]}"))
         cases += found
     if not (succeeded or (listing and cases) or any(case.failed for case in cases)):
         errors = re.findall(r"^error\b.*?(?=^warning\b|\Z)", text, re.MULTILINE | re.DOTALL)

@@ -59,9 +59,8 @@ def _installed(channel: str) -> str:
 
 def _usual() -> str:
     file = rustup_home() / "settings.toml"
-    found = re.search(
-        r'^default_toolchain = "(.+)"', file.read_text() if file.is_file() else "", re.MULTILINE
-    )
+    text = file.read_text() if file.is_file() else ""
+    found = re.search(r'^default_toolchain = "(.+)"', text, re.MULTILINE)
     return _without_host(found[1]) if found else ""
 
 

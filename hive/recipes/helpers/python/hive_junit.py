@@ -20,14 +20,9 @@ def write(path: str, cases: Iterable[tuple[str, ...]]) -> None:
         rows.append(
             f"<testcase classname={quoteattr(group)} name={quoteattr(name)} file={quoteattr(file)}>{inner}</testcase>"
         )
+    document = "\n".join(["<testsuite>", *rows, "</testsuite>"])
     with open(path, "w", encoding="utf-8") as report:
-        report.write(
-            re.sub(
-                "[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]",
-                "?",
-                "\n".join(["<testsuite>", *rows, "</testsuite>"]),
-            )
-        )
+        report.write(re.sub("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]", "?", document))
 
 
 def wanted_tests() -> set[str] | None:

@@ -56,17 +56,13 @@ def report(tests: list[Any], result: Any) -> None:
         marks = {id(test): ("", "") for test in getattr(result, "started", tests)}
         excused = result.skipped + result.expectedFailures
         marks.update((id(test), ("skipped", "")) for test, _ in excused)
-        for test, text in (
-            result.errors
-            + result.failures
-            + [(test, "unexpected success") for test in result.unexpectedSuccesses]
-        ):
+        unexpected = [(test, "unexpected success") for test in result.unexpectedSuccesses]
+        for test, text in result.errors + result.failures + unexpected:
             test = getattr(test, "test_case", test)  # a subtest's failure is its test's
             tests = tests if id(test) in marks else [*tests, test]
             marks[id(test)] = ("failure", text)
-    hive_junit.write(
-        os.environ["REPORT"], [(*identify(test), *marks[id(test)]) for test in tests if id(test) in marks]
-    )
+    cases = [(*identify(test), *marks[id(test)]) for test in tests if id(test) in marks]
+    hive_junit.write(os.environ["REPORT"], cases)
 
 
 def recording(kind: Any) -> Any:
