@@ -18,7 +18,7 @@ DOMAINS: tuple[Domain, ...] = get_args(Domain)
 
 # Cosines mean different things to different models: unrelated ideas score about 0.1 with MiniLM and 0.8
 # with E5. So these unrelated ideas set a baseline, which a record must beat by _MARGIN of the way to 1.
-_STRANGERS = (
+_UNRELATED = (
     "A tool that logs the moulting dates of tarantulas",
     "A command-line program that lists bell-ringing methods for church towers",
     "A Python library for the glaze recipes of a pottery kiln",
@@ -29,7 +29,7 @@ _MARGIN = 0.3
 _CANDIDATES = 50
 
 
-class Record(msgspec.Struct, frozen=True, kw_only=True):
+class MemoryEntry(msgspec.Struct, frozen=True, kw_only=True):
     format: Literal[1] = 1
     id: str
     domain: Domain
@@ -60,7 +60,7 @@ class HiveMemory:
         known = self._read(path) if path.exists() else None
         if known is None or known.version < version:
             now = datetime.now(UTC).replace(microsecond=0)
-            record = Record(
+            record = MemoryEntry(
                 id=key,
                 domain=domain,
                 text=text,
@@ -71,15 +71,17 @@ class HiveMemory:
             )
             write_record(path, record)
 
-    def records(self, domain: Domain | None = None) -> list[Record]:
+    def records(self, domain: Domain | None = None) -> list[MemoryEntry]:
         """Newest first."""
         paths = [path for name in DOMAINS if domain in (None, name) for path in self._paths(name)]
         found = [record for path in paths if (record := self._read(path))]
         return sorted(found, key=lambda record: record.created.timestamp(), reverse=True)
 
-    def search(self, query: str, domain: Domain | None = None, limit: int = 10) -> list[tuple[Record, float]]:
+    def search(
+        self, query: str, domain: Domain | None = None, limit: int = 10
+    ) -> list[tuple[MemoryEntry, float]]:
         """For a person: the best matches anywhere in a record, however loose."""
-        found: list[tuple[Record, float]] = []
+        found: list[tuple[MemoryEntry, float]] = []
         records = self.records(domain)
         texts = {record.id: "\n".join((record.text, *record.topic[:1])) for record in records}
         if self.index is None:
@@ -91,7 +93,7 @@ class HiveMemory:
                 found += [(members[key], score) for key, score in nearest]
         return sorted(found, key=lambda scored: -scored[1])[:limit]
 
-    def recall(self, idea: str, limit: int) -> list[Record]:
+    def recall(self, idea: str, limit: int) -> list[MemoryEntry]:
         """For a prompt: at most `limit` records a domain, and only from builds related to the idea."""
         records = self.records() if limit else []
         topics = {record.build: record.topic for record in reversed(records)}
@@ -101,9 +103,9 @@ class HiveMemory:
 
         order = {build: position for position, build in enumerate(close)}
         relevant = sorted((r for r in records if r.build in order), key=lambda record: order[record.build])
-        recalled: list[Record] = []
+        recalled: list[MemoryEntry] = []
         for domain in DOMAINS:
-            distinct: dict[str, Record] = {}
+            distinct: dict[str, MemoryEntry] = {}
             for record in relevant:
                 if record.domain == domain:
                     distinct.setdefault(record.text, record)
@@ -122,8 +124,8 @@ class HiveMemory:
     def _related_in_meaning(self, idea: str, topics: dict[str, tuple[str, ...]]) -> list[str]:
         if self.index is None or not topics:
             return []
-        strangers = {str(number): text for number, text in enumerate(_STRANGERS)}
-        [(_, chance)] = self.index.search("strangers", strangers, idea, 1)
+        unrelated = {str(number): text for number, text in enumerate(_UNRELATED)}
+        [(_, chance)] = self.index.search("strangers", unrelated, idea, 1)
         documents = {build: "\n".join(topic) for build, topic in topics.items()}
         nearest = self.index.search("topics", documents, idea, _CANDIDATES)
         return [build for build, score in nearest if score >= chance + _MARGIN * (1 - chance)]
@@ -131,9 +133,9 @@ class HiveMemory:
     def _paths(self, domain: Domain) -> list[Path]:
         return sorted((self.folder / domain).glob("*.json"))
 
-    def _read(self, path: Path) -> Record | None:
+    def _read(self, path: Path) -> MemoryEntry | None:
         try:
-            record = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=Record)
+            record = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=MemoryEntry)
         except FileNotFoundError:
             return None  # forgotten by another process just now
         except (OSError, ValueError):

@@ -21,7 +21,7 @@ _FILES = ("ca_file", "cert_file", "key_file")
 
 
 @dataclass(frozen=True)
-class Access:
+class ClusterAccess:
     host: str
     port: int
     files: tuple[Path, ...]  # the authority, this member's certificate and its key; none for plain TCP
@@ -47,14 +47,14 @@ class Access:
         return Security(**options)
 
 
-def access_to(cluster: Cluster) -> Access:
+def access_to(cluster: Cluster) -> ClusterAccess:
     """Raises UsageError for a section that is incomplete, or that would cross a network unprotected."""
     if not cluster.scheduler:
         raise UsageError(tr("No cluster is set up. Set cluster.scheduler in hive.json, as tls://HOST:8786."))
     scheme, host, port = _parts(cluster.scheduler)
     given = [name for name in _FILES if getattr(cluster, name)]
     if scheme == "tls" or (given and not scheme):
-        return Access(host, port, _tls_files(cluster))
+        return ClusterAccess(host, port, _tls_files(cluster))
     if not _is_loopback(host):
         raise UsageError(
             tr(
@@ -67,7 +67,7 @@ def access_to(cluster: Cluster) -> Access:
         raise UsageError(
             tr("cluster.{name} is set, so cluster.scheduler must begin with tls://.", name=given[0])
         )
-    return Access(host, port, ())
+    return ClusterAccess(host, port, ())
 
 
 def check_cluster(cluster: Cluster) -> None:

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from distributed import Client
 from distributed.versions import VersionMismatchWarning
 
-from hive.cluster.access import Access
+from hive.cluster.access import ClusterAccess
 from hive.cluster.hosting import host_attempt
 from hive.cluster.relay import bridge, dial
 from hive.errors import Stopped
@@ -28,7 +28,7 @@ _SECONDS_TO_CLOSE = 1
 
 
 class Dispatcher:
-    def __init__(self, access: Access, lease: float) -> None:
+    def __init__(self, access: ClusterAccess, lease: float) -> None:
         self._access, self._lease, self._security = access, lease, access.security()
         self._carrying: set[asyncio.Task[None]] = set()
         # Dask would log, with a traceback, each failure that is reported here in a sentence.
@@ -134,7 +134,7 @@ class Dispatcher:
             raise unreachable(self._access, error) from error
 
 
-def unreachable(access: Access, error: BaseException) -> Stopped:
+def unreachable(access: ClusterAccess, error: BaseException) -> Stopped:
     while cause := error.__cause__ or error.__context__:
         if isinstance(error, ssl.SSLError):
             break

@@ -1,7 +1,7 @@
 """What an orchestrator and an attempt's process say to each other.
 
 The process greets in JSON, which any release can read. Once both are known to run the same code, they
-speak in pickles: the Orders, then Calls and their Answers, and at last one Ending.
+speak in pickles: the Orders, then Calls and their CallResults, and at last one Ending.
 """
 
 import hashlib
@@ -50,7 +50,7 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Answer:
+class CallResult:
     number: int
     value: Any = None
     error: BaseException | None = None

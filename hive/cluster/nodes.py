@@ -11,7 +11,7 @@ from typing import Any
 import dask.config
 from distributed import Scheduler, Worker
 
-from hive.cluster.access import Access, access_to
+from hive.cluster.access import ClusterAccess, access_to
 from hive.cluster.dispatch import unreachable
 from hive.cluster.relay import add_relay
 from hive.errors import Stopped, UsageError
@@ -95,7 +95,7 @@ def run_worker(settings: Settings, slots: int, name: str | None, say: Say) -> No
     asyncio.run(serve())
 
 
-def _prepared(settings: Settings, say: Say) -> Access:
+def _prepared(settings: Settings, say: Say) -> ClusterAccess:
     access = access_to(settings.cluster)
     if not access.files:
         say(
@@ -118,7 +118,7 @@ def _without_traceback(record: logging.LogRecord) -> bool:
     return True
 
 
-def _own_address(access: Access) -> str:
+def _own_address(access: ClusterAccess) -> str:
     """That of the interface which leads to the scheduler. Connecting a datagram socket sends nothing."""
     family, *_, target = socket.getaddrinfo(access.host, access.port, type=socket.SOCK_DGRAM)[0]
     with socket.socket(family, socket.SOCK_DGRAM) as probe:

@@ -10,7 +10,7 @@ from hive.attempts.spec import AttemptSpec
 from hive.cluster.access import access_to
 from hive.cluster.dispatch import Dispatcher
 from hive.cluster.messages import Disconnected, Ending, Greeting, edition, read
-from hive.cluster.service import Service, StaysHere
+from hive.cluster.service import AttemptServer, StaysHere
 from hive.engines.choice import Engines
 from hive.errors import Interrupted, Stopped
 from hive.i18n import english
@@ -43,7 +43,7 @@ class ClusterWorkers(Workers):
     def perform(self, spec: AttemptSpec, services: Services, engines: Engines) -> AttemptResult:
         """A run that is lost starts again under the same number, from the steps on record."""
         try:
-            service = Service(spec, services, engines)
+            service = AttemptServer(spec, services, engines)
         except StaysHere as reason:
             self._say_once(english("Work stays on this machine: {reason}", reason=reason))
             return super().perform(spec, services, engines)
@@ -81,7 +81,7 @@ class ClusterWorkers(Workers):
         if patiently:
             self._dispatcher.close()
 
-    def _try(self, spec: AttemptSpec, service: Service) -> Ending:
+    def _try(self, spec: AttemptSpec, service: AttemptServer) -> Ending:
         among = self._willing() if self._refusals else None
         with self._dispatcher.line(f"{self._folder.name}-{spec.key}", among) as connection:
             greeting = self._greeting(connection, among)

@@ -12,7 +12,7 @@ from msgspec import structs
 
 from hive import progress
 from hive.attempts.spec import AttemptSpec
-from hive.cluster.messages import Answer, Call, Channel, Disconnected, Ending, Orders, pickled
+from hive.cluster.messages import Call, CallResult, Channel, Disconnected, Ending, Orders, pickled
 from hive.engines.choice import Engines
 from hive.i18n import language, tr
 from hive.roles.services import Services
@@ -28,7 +28,7 @@ class StaysHere(Exception):
     """The attempt cannot run on a worker. The message says why."""
 
 
-class Service:
+class AttemptServer:
     def __init__(self, spec: AttemptSpec, services: Services, engines: Engines) -> None:
         _require_portable(spec, engines)
         self._services = services
@@ -51,9 +51,11 @@ class Service:
         with suppress(Disconnected):
             try:
                 value = getattr(served[call.service], call.method)(*call.arguments, **call.options)
-                channel.send(Answer(call.number, asyncio.run(value) if asyncio.iscoroutine(value) else value))
+                channel.send(
+                    CallResult(call.number, asyncio.run(value) if asyncio.iscoroutine(value) else value)
+                )
             except Exception as error:
-                channel.send(Answer(call.number, error=error))
+                channel.send(CallResult(call.number, error=error))
 
 
 def _require_portable(spec: AttemptSpec, engines: Engines) -> None:

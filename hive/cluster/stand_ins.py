@@ -9,7 +9,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, cast
 
-from hive.cluster.messages import Answer, Call, Channel, Disconnected
+from hive.cluster.messages import Call, CallResult, Channel, Disconnected
 from hive.errors import Interrupted
 from hive.models.types import Reply, Request
 from hive.roles.models import RoleModels
@@ -23,17 +23,17 @@ _SERVED = "from_orchestrator"
 
 
 class Home:
-    """The way back to the orchestrator. `service.Service` answers what is asked here."""
+    """The way back to the orchestrator. `service.AttemptServer` answers what is asked here."""
 
     def __init__(self, connection: Connection, folder: Path, sandbox: Sandbox) -> None:
         (store := TreeStore(folder / "repo.git")).create()
         self.connection, self.channel = connection, Channel(connection, store)
         self.services = Services(_RemoteJournal(self), _RemoteModels(self), store, sandbox, folder)
         self._numbers, self._lock = count(), threading.Lock()
-        self._waiting: dict[int, Future[Answer]] | None = {}  # None once the line has closed
+        self._waiting: dict[int, Future[CallResult]] | None = {}  # None once the line has closed
 
     def call(self, service: str, method: str, /, *arguments: object, **options: object) -> Any:
-        number, awaited = next(self._numbers), Future[Answer]()
+        number, awaited = next(self._numbers), Future[CallResult]()
         try:
             with self._lock:
                 if self._waiting is None:

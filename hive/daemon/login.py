@@ -41,8 +41,8 @@ def enable(platform: str = sys.platform) -> Path:
     return path
 
 
-def disable(platform: str = sys.platform) -> None:
-    path = service_file(platform)
+def disable() -> None:
+    path = service_file()
     _wanted_link(path).unlink(missing_ok=True)
     path.unlink(missing_ok=True)
 

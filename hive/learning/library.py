@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from governance import vector_index
-from governance.hive_memory import Domain, HiveMemory, Record
+from governance.hive_memory import Domain, HiveMemory, MemoryEntry
 from governance.skill_governor import Skill, SkillGovernor
 from hive.i18n import tr
 from hive.settings.load import warn_once
@@ -59,7 +59,7 @@ def learn(settings: Settings, lesson: Lesson) -> None:
     _guarded(lambda: open_skills(settings).propose(_draft(_cleaned(settings, lesson))))
 
 
-def search_memory(settings: Settings, query: str, domain: Domain | None, limit: int) -> list[Record]:
+def search_memory(settings: Settings, query: str, domain: Domain | None, limit: int) -> list[MemoryEntry]:
     return _ask_memory(settings, lambda memory: [found for found, _ in memory.search(query, domain, limit)])
 
 
@@ -104,7 +104,7 @@ def _note(heading: str, sections: dict[str, list[str]]) -> str:
     return "\n".join([heading, *lines])
 
 
-def _ask_memory(settings: Settings, question: Callable[[HiveMemory], list[Record]]) -> list[Record]:
+def _ask_memory(settings: Settings, question: Callable[[HiveMemory], list[MemoryEntry]]) -> list[MemoryEntry]:
     """By meaning where the index works, and by TF-IDF where it does not."""
     found = _guarded(lambda: question(open_memory(settings)))
     if found is None:

@@ -14,7 +14,7 @@ from hive.recipes.ecosystems import ecosystem
 from hive.recipes.recipe import SETUP_ROLE, Part, Recipe
 from hive.recipes.registries import registry_access
 from hive.recipes.services import readable_for, service_variables
-from hive.recipes.tools import Tool
+from hive.recipes.tools import CachedTool
 from hive.settings import schema
 from hive.storage.files import write_atomic
 from hive.workspace.sandbox import Policy, Sandbox, toolchain_paths
@@ -29,7 +29,7 @@ sysconfig.get_config_vars()
 
 def offline_checkout(
     recipe: Recipe,
-    tools: Sequence[Sequence[Tool]],
+    tools: Sequence[Sequence[CachedTool]],
     worktree: WorkTree,
     scratch: Path,
     installed: Path,
@@ -136,7 +136,9 @@ def users_path() -> list[str]:
     ]
 
 
-def _variables(part: Part, tools: Sequence[Tool], given: dict[str, str], from_source: bool) -> dict[str, str]:
+def _variables(
+    part: Part, tools: Sequence[CachedTool], given: dict[str, str], from_source: bool
+) -> dict[str, str]:
     path = [*(str(tool.programs) for tool in tools if tool.programs), *users_path()]
     env = given | {"PATH": os.pathsep.join(path)}
     env |= ecosystem(part.ecosystem).host_variables() | service_variables(part.services)

@@ -19,7 +19,7 @@ from hive.recipes.recipe import Part, Recipe
 from hive.recipes.registries import registry_access
 from hive.recipes.services import service_obstacle
 from hive.recipes.stack_installs import StackInstall
-from hive.recipes.tools import Tool, bring
+from hive.recipes.tools import CachedTool, bring
 from hive.settings.schema import Settings
 from hive.storage.files import empty_folder, remove_tree
 from hive.storage.records import RepositoryInfo
@@ -208,7 +208,7 @@ class Environments(Project):
         self.lay_out(checkout, tree)
         return checkout
 
-    def _tool(self, name: str, tree: Tree) -> Tool:
+    def _tool(self, name: str, tree: Tree) -> CachedTool:
         def install(into: Path, command: str, arguments: list[str], requires: tuple[str, ...]) -> None:
             part = Part(requires=requires)
             environments = Environments(Recipe((part,)), self.sandbox, self.settings, self.folder)

@@ -59,14 +59,14 @@ _PAST_THE_PROXY = re.compile(r"unrecognized import path .*|git ls-remote .*\n\t.
 
 
 @dataclass(frozen=True)
-class Access:
+class RegistryAccess:
     env: dict[str, str]
     readable: tuple[Path, ...]  # the certificates and wheel folders that the settings name
     npmrc: str
     sources: tuple[str, ...]  # where packages come from: another source is another environment
 
 
-def registry_access(*, trusted: bool = True) -> Access:
+def registry_access(*, trusted: bool = True) -> RegistryAccess:
     """Unless the command is `trusted`, without any credential, and without the files that may hold one."""
     pip = _pip_settings()
     env = {ours: pip[name] for name, ours in _FROM_PIP.items() if pip.get(name)}
@@ -91,7 +91,7 @@ def registry_access(*, trusted: bool = True) -> Access:
     sources = [f"{name}={env[name]}" for name in sorted(env) if _SOURCE.fullmatch(name)]
     sources += [f"{name}={npm[name]}" for name in sorted(npm) if name.endswith("registry")]
     npmrc = "".join(f"{name}={value}\n" for name, value in npm.items())
-    return Access(env, tuple(filter(None, map(_local, named))), npmrc, tuple(sources))
+    return RegistryAccess(env, tuple(filter(None, map(_local, named))), npmrc, tuple(sources))
 
 
 def is_outage(output: str) -> bool:

@@ -40,7 +40,7 @@ Install = Callable[[Path, str, list[str], tuple[str, ...]], None]
 
 
 @dataclass(frozen=True)
-class Tool:
+class CachedTool:
     programs: Path | None  # the folder to put on PATH
     readable: tuple[Path, ...]
     variables: dict[str, str] = field(default_factory=dict)
@@ -54,14 +54,14 @@ def conda_program() -> str:
     return next(filter(shutil.which, CONDA_PROGRAMS), "")
 
 
-def bring(name: str, install: Install) -> Tool:
+def bring(name: str, install: Install) -> CachedTool:
     if not is_tool(name):
         raise InstallError(
             english('{name!r} names no tool. Write it like "pypi:ruff" or "npm:pnpm@9".', name=name)
         )
     registry, _, packages = name.partition(":")
     if registry == "python" and (python := installed_python(packages)):
-        return Tool(None, toolchain_paths(python), {"PROJECT_PYTHON": python})
+        return CachedTool(None, toolchain_paths(python), {"PROJECT_PYTHON": python})
     conda = conda_program() or CONDA_PROGRAMS[0]
     needs = {"npm": ("node", "npm"), "pypi": ()}.get(registry, (conda,))
     command = _INSTALLERS[registry].format(conda=conda)
@@ -74,5 +74,5 @@ def bring(name: str, install: Install) -> Tool:
             english("{name} could not be installed:\n{error}", name=name, error=error)
         ) from error
     if registry == "python":
-        return Tool(None, (folder,), {"PROJECT_PYTHON": str((folder / "bin/python3").resolve())})
-    return Tool(folder / "bin", (folder, *toolchain_paths(*needs)))
+        return CachedTool(None, (folder,), {"PROJECT_PYTHON": str((folder / "bin/python3").resolve())})
+    return CachedTool(folder / "bin", (folder, *toolchain_paths(*needs)))

@@ -8,7 +8,7 @@ from graphlib import TopologicalSorter
 from statistics import fmean
 from unicodedata import east_asian_width
 
-from hive.report.dossier import Task
+from hive.report.dossier import TaskView
 from hive.text import one_line
 
 NODE_WIDTH, NODE_HEIGHT = 172, 66
@@ -20,8 +20,8 @@ _Slot = tuple[str, int]
 
 
 @dataclass(frozen=True)
-class Node:
-    task: Task
+class Box:
+    task: TaskView
     x: int
     y: int
     title: list[str]
@@ -31,11 +31,11 @@ class Node:
 class Drawing:
     width: int
     height: int
-    nodes: list[Node]
+    nodes: list[Box]
     edges: list[str]  # SVG paths
 
 
-def draw(tasks: Sequence[Task]) -> Drawing:
+def draw(tasks: Sequence[TaskView]) -> Drawing:
     parents, depth = _reduced(tasks)
     feeds: dict[_Slot, list[_Slot]] = {}
     for key in (task.key for task in tasks):
@@ -68,12 +68,12 @@ def draw(tasks: Sequence[Task]) -> Drawing:
     for task in tasks:
         column = depth[task.key]
         top = middle[task.key, column] - NODE_HEIGHT // 2
-        nodes.append(Node(task, column * _COLUMN + 1, top, _wrapped(task.plan.title)))
+        nodes.append(Box(task, column * _COLUMN + 1, top, _wrapped(task.plan.title)))
     width = max(depth.values(), default=0) * _COLUMN + NODE_WIDTH + 2
     return Drawing(width, max(middle.values(), default=0) + NODE_HEIGHT // 2 + 2, nodes, edges)
 
 
-def _reduced(tasks: Sequence[Task]) -> tuple[dict[str, list[str]], dict[str, int]]:
+def _reduced(tasks: Sequence[TaskView]) -> tuple[dict[str, list[str]], dict[str, int]]:
     """Each task's dependencies, less those that another one implies, and its column."""
     known = {task.key for task in tasks}
     parents = {task.key: [key for key in task.plan.depends_on if key in known] for task in tasks}

@@ -27,17 +27,17 @@ from hive.workspace.trees import EMPTY_TREE
 
 
 @dataclass(frozen=True)
-class Attempt:
+class AttemptView:
     number: int
     result: AttemptResult | None  # None while it runs
     review: Review | None
 
 
 @dataclass(frozen=True)
-class Task:
+class TaskView:
     plan: PlannedTask
     status: str  # accepted, running, interrupted, failing, pending or dropped
-    attempts: list[Attempt]
+    attempts: list[AttemptView]
 
     @property
     def key(self) -> str:
@@ -83,7 +83,7 @@ class Edition:
     chapter: Chapter
     brief: Brief | None = None
     verification: Verification | None = None  # set once it is delivered
-    tasks: list[Task] = field(default_factory=list)
+    tasks: list[TaskView] = field(default_factory=list)
     requirements: list[Requirement] = field(default_factory=list)
     checks: dict[str, bool | None] = field(default_factory=dict)
     diffs: list[Diff] = field(default_factory=list)
@@ -134,7 +134,7 @@ def gather(build: Build) -> Dossier:
     return dossier
 
 
-def read_tasks(build: Build, chapter: Chapter, running: bool, gaps: list[str]) -> Iterator[Task]:
+def read_tasks(build: Build, chapter: Chapter, running: bool, gaps: list[str]) -> Iterator[TaskView]:
     for key, progress in chapter.tasks.items():
         try:
             plan = build.task(key)
@@ -148,13 +148,13 @@ def read_tasks(build: Build, chapter: Chapter, running: bool, gaps: list[str]) -
                 review = build.review(key, number)
             if progress.status == "accepted" and not (result and review):
                 gaps.append(f"results/{key}-{number}.json, reviews/{key}-{number}.json")
-            attempts.append(Attempt(number, result, review))
+            attempts.append(AttemptView(number, result, review))
         status: str = progress.status
         if status == "running" and not running:
             status = "interrupted"
         elif status == "pending" and attempts:
             status = "failing"
-        yield Task(plan, status, attempts)
+        yield TaskView(plan, status, attempts)
 
 
 def _edition(

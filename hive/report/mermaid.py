@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from hive.builds.states import State
 from hive.orchestrator.machine import TRANSITIONS
-from hive.report.dossier import Task
+from hive.report.dossier import TaskView
 from hive.report.wording import statuses
 from hive.text import one_line
 
@@ -25,7 +25,7 @@ def machine_lines() -> Iterator[str]:
         yield f"    {row.source} --> {row.target}: {row.trigger}"
 
 
-def task_lines(tasks: Sequence[Task]) -> Iterator[str]:
+def task_lines(tasks: Sequence[TaskView]) -> Iterator[str]:
     """Nodes are numbered, since a model's id might be a keyword such as `end`."""
     nodes, words = {task.key: f"n{number}" for number, task in enumerate(tasks, 1)}, statuses()
     yield "flowchart LR"

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from hive.builds.states import State
 from hive.i18n import tr, translated
-from hive.report.dossier import Dossier, Edition, Task
+from hive.report.dossier import Dossier, Edition, TaskView
 from hive.text import one_line
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Headline:
     tone: str  # good, bad, warn or busy
     badge: str
     sentence: str
@@ -27,25 +27,25 @@ class Concern:
     grave: bool = False
 
 
-def verdict_of(dossier: Dossier) -> Verdict:
+def verdict_of(dossier: Dossier) -> Headline:
     checkpoint, build = dossier.checkpoint, dossier.request.build
     if checkpoint.state is State.DONE:
         branch = checkpoint.versions[-1].branch
-        return Verdict("good", "DONE", _done(dossier), command=branch and f"git merge {shlex.quote(branch)}")
+        return Headline("good", "DONE", _done(dossier), command=branch and f"git merge {shlex.quote(branch)}")
     if dossier.running:
         sentence = tr("Still running, in {state}. This page shows the work so far.", state=checkpoint.state)
-        return Verdict("busy", tr("RUNNING"), sentence, command=f"hive status {build} --wait")
+        return Headline("busy", tr("RUNNING"), sentence, command=f"hive status {build} --wait")
     if checkpoint.state is State.FAILED:
         summary = checkpoint.setback.summary if checkpoint.setback else ""
         detail = checkpoint.setback.detail if checkpoint.setback else ""
         sentence = tr("This version was not delivered. {reason}", reason=translated(summary))
-        return Verdict("bad", "FAILED", sentence, detail, f'hive resume {build} --hint "…"')
+        return Headline("bad", "FAILED", sentence, detail, f'hive resume {build} --hint "…"')
     if checkpoint.state is State.CONFIRMING:
         sentence = tr("The brief is waiting for you to confirm or amend it.")
         questions = "\n".join(checkpoint.brief.questions) if checkpoint.brief else ""
-        return Verdict("warn", tr("WAITING"), sentence, questions, f"hive resume {build} --answer yes")
+        return Headline("warn", tr("WAITING"), sentence, questions, f"hive resume {build} --answer yes")
     sentence = tr("Stopped in {state}, before delivery. Finished work is kept.", state=checkpoint.state)
-    return Verdict("warn", tr("STOPPED"), sentence, translated(checkpoint.stopped), f"hive resume {build}")
+    return Headline("warn", tr("STOPPED"), sentence, translated(checkpoint.stopped), f"hive resume {build}")
 
 
 def _done(dossier: Dossier) -> str:
@@ -99,7 +99,7 @@ def _of_version(edition: Edition) -> Iterator[Concern]:
         yield from (Concern(tr("Retired test"), test) for test in brief.changing)
 
 
-def _of_task(task: Task) -> Iterator[Concern]:
+def _of_task(task: TaskView) -> Iterator[Concern]:
     review, result = task.review, task.result
     issues = "; ".join(each.message for each in result.opinion.issues) if result and result.opinion else ""
     if review and review.basis == "objection":

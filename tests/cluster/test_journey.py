@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hive.cluster.bundles import Courier
-from hive.cluster.service import Service, StaysHere
+from hive.cluster.service import AttemptServer, StaysHere
 from hive.engines.choice import Engines, External
 from hive.errors import Stopped
 from hive.orchestrator.workers import Workers
@@ -75,14 +75,14 @@ def test_no_credential_travels(quick, hermes_home, monkeypatch):
         workspace = build(server, IDEA).workspace
     [(spec, services, engines)] = jobs
 
-    orders = Service(spec, services, engines)._orders
+    orders = AttemptServer(spec, services, engines)._orders
     assert IDEA.encode() in orders
     for private in (key, "mcp-credential", "url-credential", server.url, str(workspace)):
         assert private.encode() not in orders
     with pytest.raises(StaysHere, match="one of your keys"):
-        Service(replace(spec, feedback=f"use {key}"), services, engines)
+        AttemptServer(replace(spec, feedback=f"use {key}"), services, engines)
     with pytest.raises(StaysHere, match="reasonix runs only"):
-        Service(spec, services, Engines(External(None, "reasonix", None, None, None)))
+        AttemptServer(spec, services, Engines(External(None, "reasonix", None, None, None)))
 
 
 def test_the_default_pool_loads_nothing_of_the_cluster():

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from hive.orchestrator.machine import TRANSITIONS
 from hive.report import dag
-from hive.report.dossier import Task
+from hive.report.dossier import TaskView
 from hive.report.mermaid import task_lines
 from hive.report.timeline import lay_out
 from hive.report.trail import Span
@@ -33,7 +33,7 @@ TITLES = [
 
 
 def planned(key, after=(), title="Title"):
-    return Task(PlannedTask(key=key, id=key, title=title, depends_on=list(after)), "pending", [])
+    return TaskView(PlannedTask(key=key, id=key, title=title, depends_on=list(after)), "pending", [])
 
 
 def test_the_machine_is_drawn_from_the_table():

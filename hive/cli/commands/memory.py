@@ -7,7 +7,7 @@ import click
 from hive.i18n import tr
 
 if TYPE_CHECKING:
-    from governance.hive_memory import Domain, Record
+    from governance.hive_memory import Domain, MemoryEntry
 
 _domain = click.option(
     "--domain",
@@ -72,7 +72,7 @@ def forget(ids: tuple[str, ...], everything: bool) -> None:
     click.echo(tr("Memories forgotten: {count}", count=count))
 
 
-def _show(records: "list[Record]", as_json: bool, when_empty: str) -> None:
+def _show(records: "list[MemoryEntry]", as_json: bool, when_empty: str) -> None:
     from hive.cli.terminal.display import print_json, say, say_table
     from hive.text import one_line
 

@@ -23,12 +23,14 @@ def check_servers(names: Iterable[str], settings: Settings, sandbox: Sandbox) ->
     for choice in (choice for choice in choices if choice.server):
         # A server may need the project's files to start. Its first task will show whether it does.
         with suppress(Stopped, OSError), tempfile.TemporaryDirectory(prefix="hive-probe-") as folder:
-            bench = Workbench(Path(folder).resolve(), sandbox, None, {"HOME": folder, "TMPDIR": folder})
-            tools += [(name, choice.name) for name in asyncio.run(_offered(choice.server, settings, bench))]
+            workbench = Workbench(Path(folder).resolve(), sandbox, None, {"HOME": folder, "TMPDIR": folder})
+            tools += [
+                (name, choice.name) for name in asyncio.run(_offered(choice.server, settings, workbench))
+            ]
     refuse_collisions(tools)
 
 
-async def _offered(name: str, settings: Settings, bench: Workbench) -> list[str]:
-    record = read_record(name, settings.mcp_servers[name], bench.folder)
-    async with await MCPToolkit(name, record).connect(bench) as server:
+async def _offered(name: str, settings: Settings, workbench: Workbench) -> list[str]:
+    record = read_record(name, settings.mcp_servers[name], workbench.folder)
+    async with await MCPToolkit(name, record).connect(workbench) as server:
         return [tool.name for tool in server.get_tools()]

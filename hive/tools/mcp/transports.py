@@ -23,11 +23,11 @@ _SERVE = 'dir=$1; shift; exec "$@" <"$dir/in" >"$dir/out"'
 _RELAY = 'exec 3<&0; /bin/cat <&3 >"$1/in" & exec /bin/cat "$1/out"'
 
 
-def transport(record: ServerRecord, bench: Workbench | None, log: TextIO) -> Any:
+def transport(record: ServerRecord, workbench: Workbench | None, log: TextIO) -> Any:
     if record.url:
         return _remote(record)
-    if bench:
-        return _confined(record, bench, log)
+    if workbench:
+        return _confined(record, workbench, log)
     child = StdioServerParameters(
         command=record.command, args=list(record.args), env=record.env, cwd=record.cwd
     )
@@ -44,18 +44,18 @@ async def _remote(record: ServerRecord) -> AsyncIterator[Any]:
 
 
 @asynccontextmanager
-async def _confined(record: ServerRecord, bench: Workbench, log: TextIO) -> AsyncIterator[Any]:
+async def _confined(record: ServerRecord, workbench: Workbench, log: TextIO) -> AsyncIterator[Any]:
     """Run the server as any other confined command, so that it has the same limits and dies with HIVE.
 
     The client wants a child of its own, so it gets a relay, joined to the server by two named pipes.
     """
     program = shutil.which(record.command) or record.command
-    cwd = (bench.folder / (record.cwd or ".")).resolve(strict=True)
+    cwd = (workbench.folder / (record.cwd or ".")).resolve(strict=True)
     with tempfile.TemporaryDirectory(prefix="hive-mcp-") as name:
         pipes = Path(name).resolve()
         os.mkfifo(pipes / "in")
         os.mkfifo(pipes / "out")
-        base = bench.policy or Policy(writable=(bench.folder,))
+        base = workbench.policy or Policy(writable=(workbench.folder,))
         policy = replace(
             base,
             network=record.network,
@@ -63,12 +63,12 @@ async def _confined(record: ServerRecord, bench: Workbench, log: TextIO) -> Asyn
             writable=(*base.writable, pipes, *_folders(record.writable)),
         )
         # The server is the user's program, not the project's, so its interpreter comes from the user's PATH.
-        env = {**bench.env, "PATH": os.environ.get("PATH", os.defpath), **record.env}
-        bench = Workbench(cwd, bench.sandbox, policy, env)
+        env = {**workbench.env, "PATH": os.environ.get("PATH", os.defpath), **record.env}
+        workbench = Workbench(cwd, workbench.sandbox, policy, env)
 
         async def serve() -> None:
             argv = ["/bin/sh", "-c", _SERVE, "sh", str(pipes), program, *record.args]
-            log.write((await bench.run_async(argv, _LIFETIME_SECONDS)).stderr)
+            log.write((await workbench.run_async(argv, _LIFETIME_SECONDS)).stderr)
 
         server = asyncio.create_task(serve())
         try:

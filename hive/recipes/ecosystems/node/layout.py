@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hive.recipes.ecosystems.node.project import Package
-from hive.recipes.ecosystems.node.runners import Suite
+from hive.recipes.ecosystems.node.runners import RunnerCall
 from hive.recipes.globs import globs
 from hive.recipes.recipe import is_shown_only
 
@@ -76,7 +76,7 @@ class Layout:
     def is_typescript(self) -> bool:
         return any("tsconfig.json" in package.folder for package in (self.root, *self.root.members))
 
-    def test_files(self, suites: Sequence[Suite]) -> tuple[str, ...]:
+    def test_files(self, suites: Sequence[RunnerCall]) -> tuple[str, ...]:
         """With the folders that a runner takes every file from, though they be empty as yet."""
         folders = [
             suite.step.package.placed(spec)
@@ -87,7 +87,7 @@ class Layout:
         more = [f"/{_literal(folder)}/*.{ending}" for folder in folders for ending in ENDINGS[:2]]
         return tuple(dict.fromkeys((*more, *self.patterns)))
 
-    def example(self, suites: Sequence[Suite]) -> str:
+    def example(self, suites: Sequence[RunnerCall]) -> str:
         real = [path for path, text in self.tests.items() if _DECLARES.search(text)]
         if real:
             endings = (re.search(r"([._-](test|spec)s?)?\.\w+$", posixpath.basename(path)) for path in real)

@@ -9,7 +9,7 @@ from typing import Any
 from hive.recipes.ecosystems.node.layout import ENDINGS
 from hive.recipes.ecosystems.node.project import MANIFEST, Package, without_braces
 from hive.recipes.ecosystems.node.runners import suite_of
-from hive.recipes.ecosystems.node.scripts import Scripts, Step
+from hive.recipes.ecosystems.node.scripts import Scripts, ScriptStep
 from hive.recipes.folders import table
 from hive.recipes.recipe import ASIDE, Check
 
@@ -45,26 +45,26 @@ _CODE = tuple(f"*.{ending}" for ending in ENDINGS)
 _MOST_MEMBERS = 12
 
 
-def is_checker(step: Step) -> bool:
+def is_checker(step: ScriptStep) -> bool:
     return bool(_CHECKERS.fullmatch(step.program)) or (is_compiler(step) and "--noEmit" in step.values)
 
 
-def is_compiler(step: Step) -> bool:
+def is_compiler(step: ScriptStep) -> bool:
     return step.program in _COMPILERS
 
 
-def is_trivial(step: Step) -> bool:
+def is_trivial(step: ScriptStep) -> bool:
     return step.program in _TRIVIAL and not step.rest
 
 
-def checks(scripts: Scripts, among_tests: Sequence[Step], *, is_built: bool) -> list[Check]:
+def checks(scripts: Scripts, among_tests: Sequence[ScriptStep], *, is_built: bool) -> list[Check]:
     """`among_tests` are the checks in the test script. `is_built`: the tests need a build."""
     root, found, seen = scripts.root, list[Check](), set[str]()
     members = [member for member in root.members if not ASIDE.search(member.place)]
     members = members if len(members) <= _MOST_MEMBERS else []
 
-    def add(name: str, call: Step) -> None:
-        def unseen(step: Step) -> Step | None:
+    def add(name: str, call: ScriptStep) -> None:
+        def unseen(step: ScriptStep) -> ScriptStep | None:
             return plain if (plain := _only_checking(step)) and plain.command not in seen else None
 
         if commands := call.commands(unseen):
@@ -116,7 +116,7 @@ def _is_check_name(name: str) -> bool:
     return bool(_CHECK_NAME.fullmatch(name)) and not _NOT_A_CHECK.search(name)
 
 
-def _only_checking(step: Step) -> Step | None:
+def _only_checking(step: ScriptStep) -> ScriptStep | None:
     """The step without what would change files or never end."""
     if suite_of(step) or is_trivial(step) or step.program in ("playwright", "cypress"):
         return None
@@ -129,15 +129,15 @@ def _only_checking(step: Step) -> Step | None:
     return replace(step, words=tuple(words))
 
 
-def _rewrites(call: Step) -> bool:
+def _rewrites(call: ScriptStep) -> bool:
     return any({"--fix", "--write", "--apply", "-w"} & set(leaf.values) for leaf in call.leaves)
 
 
-def _depth(step: Step) -> int:
+def _depth(step: ScriptStep) -> int:
     return 1 + max(map(_depth, step.inner or ()), default=0)
 
 
-def _is_done_at_root(call: Step, found: Sequence[Check]) -> bool:
+def _is_done_at_root(call: ScriptStep, found: Sequence[Check]) -> bool:
     kind = "type|tsc" if re.search("type|tsc", call.script) else "lint|check$"
     return any(
         check.source == MANIFEST and re.search(f"{kind}|^{re.escape(call.script)}$", check.name)
@@ -149,7 +149,7 @@ def _first(names: Sequence[str], package: Package) -> list[str]:
     return [name for name in names if name in package.scripts][:1]
 
 
-def _check(name: str, command: str, step: Step) -> Check:
+def _check(name: str, command: str, step: ScriptStep) -> Check:
     place = step.package.place
     return Check(name if place == "." else f"{place} {name}", command, source=step.package.placed(MANIFEST))
 
@@ -169,13 +169,13 @@ def _formatter(package: Package, command: str, files: Sequence[str], source: str
     absolute = 'for file; do set -- "$@" "$PWD/$file"; shift; done; '
     return Check(
         f"{package.place} {name}",
-        absolute + Step(package, (command, '"$@"')).command,
+        absolute + ScriptStep(package, (command, '"$@"')).command,
         tuple(f"/{package.place}{each if each.startswith('/') else f'/**/{each}'}" for each in files),
         source=package.placed(source),
     )
 
 
-def _prettier_files(package: Package, steps: Sequence[Step]) -> list[str]:
+def _prettier_files(package: Package, steps: Sequence[ScriptStep]) -> list[str]:
     """Those that the scripts give it. It may be there only for the docs, beside a linter with another style."""
     usual = [*_CODE, "*.json", "*.css", "*.scss", "*.vue", "*.html", "*.md", "*.yml", "*.yaml"]
     calls = [step for step in steps if step.program == "prettier" and step.package == package]
@@ -185,7 +185,7 @@ def _prettier_files(package: Package, steps: Sequence[Step]) -> list[str]:
     return list(dict.fromkeys(pattern for step in calls for pattern in _given(package, step, usual)))
 
 
-def _given(package: Package, step: Step, usual: Sequence[str]) -> Iterator[str]:
+def _given(package: Package, step: ScriptStep, usual: Sequence[str]) -> Iterator[str]:
     values = step.values
     plain = [
         word.removeprefix("./").rstrip("/")

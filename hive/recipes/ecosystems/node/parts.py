@@ -12,7 +12,7 @@ from hive.recipes.ecosystems.node.canaries import canary_for
 from hive.recipes.ecosystems.node.layout import ENDINGS, NAMED, Layout
 from hive.recipes.ecosystems.node.managers import LOCKS, manager_of
 from hive.recipes.ecosystems.node.project import MANIFEST, Package
-from hive.recipes.ecosystems.node.runners import NODE_LIST, NODE_TEST, Suite, joined, with_every_file
+from hive.recipes.ecosystems.node.runners import NODE_LIST, NODE_TEST, RunnerCall, joined, with_every_file
 from hive.recipes.ecosystems.node.scripts import Scripts
 from hive.recipes.ecosystems.node.testing import Testing, needs_a_browser, ways_to_test
 from hive.recipes.ecosystems.node.versions import nodes
@@ -211,7 +211,7 @@ class Candidates:
             fields["coverage"] = suites[0].coverage(self._root.dependencies)
         return fields
 
-    def _shared_configuration(self, suites: Sequence[Suite]) -> list[str]:
+    def _shared_configuration(self, suites: Sequence[RunnerCall]) -> list[str]:
         """Vite's is the runner's too, unless Vitest has its own."""
         uses_vitest = any(suite.runner == "vitest" for suite in suites)
         return ["vite.config.*"] if uses_vitest and not self._root.folder.glob("vitest.config.*") else []

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hive.recipes.ecosystems.node.project import without_braces
-from hive.recipes.ecosystems.node.scripts import Step, program_of, unquoted
+from hive.recipes.ecosystems.node.scripts import ScriptStep, program_of, unquoted
 from hive.recipes.folders import strings, table
 
 _PROGRAMS = {
@@ -67,9 +67,9 @@ _MOCHA_FILES = (
 
 
 @dataclass(frozen=True)
-class Suite:
+class RunnerCall:
     runner: str  # "node" is node:test
-    step: Step
+    step: ScriptStep
     start: int  # the number of its words that start the runner
     needs_files: bool = False  # it is to be given every test file, rather than look for them
 
@@ -189,12 +189,12 @@ class Suite:
         return strings((read(name) if name else table(package.manifest, "mocha")).get("spec"))
 
 
-def suite_of(step: Step) -> Suite | None:
+def suite_of(step: ScriptStep) -> RunnerCall | None:
     values = step.values
     if step.program in _AROUND_JEST and values[1:2] == ["test"]:
-        return Suite("jest", step, 2)
+        return RunnerCall("jest", step, 2)
     if step.program in ("node", "tsx") and "--test" in values:
-        return Suite("node", step, 1)
+        return RunnerCall("node", step, 1)
     for at, word in enumerate(step.words if step.program in _STARTERS else step.words[:1]):
         is_program = at == 0 or "node_modules" in word or word in _PROGRAMS
         # A script may start the runner by a file in its package, in order to give Node a flag.
@@ -202,7 +202,7 @@ def suite_of(step: Step) -> Suite | None:
         runner = _PROGRAMS.get(program_of(word)) or _PROGRAMS.get(inside[1] if inside else "")
         if is_program and runner:
             is_other = values[at + 1 : at + 2] in (["bench"], ["typecheck"]) and runner == "vitest"
-            return None if is_other else Suite(runner, step, at + 1)
+            return None if is_other else RunnerCall(runner, step, at + 1)
     return None
 
 
@@ -210,7 +210,7 @@ def with_every_file(command: str) -> str:
     return f'xargs -0 {command} < "$TEST_LIST"'
 
 
-def joined(suites: Sequence[Suite], kind: str) -> str:
+def joined(suites: Sequence[RunnerCall], kind: str) -> str:
     """One command for all the suites. `kind` is "whole", "some" or "listing"."""
     if len(suites) == 1 and suites[0].step.package.place == ".":
         return str(getattr(suites[0], kind))

@@ -30,7 +30,7 @@ _DEEPEST, _MOST_STEPS = 8, 2000
 
 
 @dataclass(frozen=True)
-class Step:
+class ScriptStep:
     """One command of a script. Its words are shell text, as the script has them."""
 
     package: Package
@@ -38,7 +38,7 @@ class Step:
     variables: tuple[str, ...] = ()
     rest: str = ""  # its pipes and redirections
     script: str = ""  # the one that it is in
-    inner: tuple["Step", ...] | None = None  # if it only calls scripts: their steps
+    inner: tuple["ScriptStep", ...] | None = None  # if it only calls scripts: their steps
     preloaded: tuple[str, ...] = ()  # modules that a coverage tool around it would load
 
     @property
@@ -50,7 +50,7 @@ class Step:
         return program_of(self.words[0]) if self.words else ""
 
     @property
-    def leaves(self) -> list["Step"]:
+    def leaves(self) -> list["ScriptStep"]:
         return [self] if self.inner is None else [leaf for step in self.inner for leaf in step.leaves]
 
     @property
@@ -65,7 +65,7 @@ class Step:
         place = shlex.quote(f"./{self.package.place}")
         return f'(cd {place} && export PATH="$PWD/node_modules/.bin:$PATH" && {self.text})'
 
-    def commands(self, change: Callable[["Step"], "Step | None"]) -> list[str]:
+    def commands(self, change: Callable[["ScriptStep"], "ScriptStep | None"]) -> list[str]:
         """With each program changed or left out. A script in which none is, is called as it stands."""
         if self.leaves and all(change(leaf) == leaf for leaf in self.leaves):
             return [self.command]
@@ -78,15 +78,15 @@ class Scripts:
     def __init__(self, root: Package, manager: str) -> None:
         self.root, self._manager, self._read = root, manager, 0
 
-    def call(self, package: Package, name: str) -> Step:
+    def call(self, package: Package, name: str) -> ScriptStep:
         self._read = 0
-        step = Step(package, (self._manager, "run", shlex.quote(name)), script=name)
+        step = ScriptStep(package, (self._manager, "run", shlex.quote(name)), script=name)
         return replace(step, inner=self._script(step, package, name, (), 0))
 
     def _script(
-        self, caller: Step, package: Package, name: str, arguments: Sequence[str], depth: int
-    ) -> tuple[Step, ...]:
-        steps: list[Step] = []
+        self, caller: ScriptStep, package: Package, name: str, arguments: Sequence[str], depth: int
+    ) -> tuple[ScriptStep, ...]:
+        steps: list[ScriptStep] = []
         for each in (f"pre{name}", name, f"post{name}") if name in package.scripts else ():
             text = package.scripts.get(each, "")
             if text == "wireit":
@@ -95,7 +95,7 @@ class Scripts:
             steps += self._steps(replace(caller, package=package, script=each), text, depth + 1)
         return tuple(steps)
 
-    def _steps(self, caller: Step, text: str, depth: int) -> Iterator[Step]:
+    def _steps(self, caller: ScriptStep, text: str, depth: int) -> Iterator[ScriptStep]:
         tokens, package, variables = _TOKEN.findall(text), caller.package, caller.variables
         self._read += 1
         if depth > _DEEPEST or self._read > _MOST_STEPS or _BEYOND_A_LIST & set(tokens):
@@ -107,11 +107,11 @@ class Scripts:
             elif words[0] == "cd" and len(words) == 2:
                 package = package.at(unquoted(words[1]))
             else:
-                step = Step(package, words, variables, rest, caller.script, None, caller.preloaded)
+                step = ScriptStep(package, words, variables, rest, caller.script, None, caller.preloaded)
                 yield self._followed(_unwrapped(step), depth)
 
-    def _followed(self, step: Step, depth: int) -> Step:
-        values, package, inner = step.values, step.package, list[Step]()
+    def _followed(self, step: ScriptStep, depth: int) -> ScriptStep:
+        values, package, inner = step.values, step.package, list[ScriptStep]()
         if step.program in ("run-s", "run-p", "npm-run-all", "npm-run-all2", "concurrently"):
             for task in (value for value in values[1:] if not value.startswith("-")):
                 pattern, *arguments = task.removeprefix("npm:").split() or [""]
@@ -127,7 +127,7 @@ class Scripts:
             return self._managed(step, depth)
         return replace(step, inner=tuple(inner)) if inner else step
 
-    def _managed(self, step: Step, depth: int) -> Step:
+    def _managed(self, step: ScriptStep, depth: int) -> ScriptStep:
         """A package manager's call: of a script, of its members' scripts, or of an installed program."""
         values = step.values[: step.values.index("--")] if "--" in step.values else step.values
         if values[:2] == ["bun", "test"]:
@@ -160,8 +160,8 @@ class Scripts:
         return step
 
     def _called(
-        self, caller: Step, package: Package, name: str, arguments: Sequence[str], depth: int
-    ) -> Step:
+        self, caller: ScriptStep, package: Package, name: str, arguments: Sequence[str], depth: int
+    ) -> ScriptStep:
         separator = ["--"] if arguments and self._manager == "npm" else []
         words = (self._manager, "run", shlex.quote(name), *separator, *arguments)
         step = replace(caller, package=package, words=words, rest="")
@@ -190,7 +190,7 @@ def _split(tokens: list[str]) -> Iterator[tuple[tuple[str, ...], str]]:
             (rest if rest or re.match(r"\d?>|[|<]", token) else words).append(token)
 
 
-def _unwrapped(step: Step) -> Step:
+def _unwrapped(step: ScriptStep) -> ScriptStep:
     """Without the programs that only set variables, find a program or measure coverage."""
     words, variables, preloaded = list(step.words), list(step.variables), list(step.preloaded)
     while len(words) > 1:

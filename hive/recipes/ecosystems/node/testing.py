@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from hive.recipes.ecosystems.node.layout import Layout
 from hive.recipes.ecosystems.node.linters import BUILDS, is_checker, is_compiler, is_trivial
 from hive.recipes.ecosystems.node.project import MANIFEST, Package
-from hive.recipes.ecosystems.node.runners import Suite, suite_of
-from hive.recipes.ecosystems.node.scripts import Scripts, Step
+from hive.recipes.ecosystems.node.runners import RunnerCall, suite_of
+from hive.recipes.ecosystems.node.scripts import Scripts, ScriptStep
 from hive.recipes.recipe import ASIDE
 
 _NAMES = ("test", "test:unit", "test-unit", "unit", "tests", "test:run", "test:ci", "test:node", "spec")
@@ -24,11 +24,11 @@ _MOST_IN_A_PACKAGE = 6
 class Testing:
     """With no `suites`, the test script is run as it stands."""
 
-    suites: tuple[Suite, ...] = ()
+    suites: tuple[RunnerCall, ...] = ()
     source: str = ""
     build: tuple[str, ...] = ()
-    checks: tuple[Step, ...] = ()
-    left_out: tuple[Step, ...] = ()
+    checks: tuple[ScriptStep, ...] = ()
+    left_out: tuple[ScriptStep, ...] = ()
     tools: tuple[str, ...] = ()
     is_lent: bool = False  # the project has no runner
 
@@ -53,7 +53,7 @@ def ways_to_test(scripts: Scripts, layout: Layout) -> list[Testing]:
     return [*found, Testing(source=MANIFEST)] if is_runnable else found
 
 
-def needs_a_browser(step: Step) -> bool:
+def needs_a_browser(step: ScriptStep) -> bool:
     return bool(_NEEDS_A_BROWSER.search(step.text))
 
 
@@ -79,14 +79,14 @@ def _of_members(scripts: Scripts, layout: Layout, own: Testing) -> Testing:
     )
 
 
-def _of_script(call: Step, layout: Layout) -> Testing:
+def _of_script(call: ScriptStep, layout: Layout) -> Testing:
     leaves = [leaf for leaf in call.leaves if not is_trivial(leaf)]
     called = [suite for leaf in leaves if not needs_a_browser(leaf) and (suite := suite_of(leaf))]
     suites = _compatible(_widest(called))
     # Vitest and Jest compile for themselves.
     compiles = any(suite.runner not in ("vitest", "jest") for suite in suites) or layout.uses_build()
 
-    def prepares(step: Step) -> bool:
+    def prepares(step: ScriptStep) -> bool:
         """Whether it comes before the first runner of its own package, or of the whole script."""
         own = [suite for suite in called if suite.step.package == step.package] or called
         is_early = bool(own) and leaves.index(step) < leaves.index(own[0].step)
@@ -111,9 +111,9 @@ def _of_script(call: Step, layout: Layout) -> Testing:
     )
 
 
-def _widest(called: Sequence[Suite]) -> list[Suite]:
+def _widest(called: Sequence[RunnerCall]) -> list[RunnerCall]:
     """Of one runner's calls in one package, one that runs everything stands for all."""
-    groups: dict[tuple[str, str], dict[tuple[str, ...], Suite]] = {}
+    groups: dict[tuple[str, str], dict[tuple[str, ...], RunnerCall]] = {}
     for suite in called:
         groups.setdefault((suite.step.package.place, suite.runner), {}).setdefault(suite.step.words, suite)
     found = []
@@ -123,12 +123,12 @@ def _widest(called: Sequence[Suite]) -> list[Suite]:
     return found
 
 
-def _compatible(suites: Sequence[Suite]) -> tuple[Suite, ...]:
+def _compatible(suites: Sequence[RunnerCall]) -> tuple[RunnerCall, ...]:
     """A report in TAP cannot be joined with others."""
     return tuple(suite for suite in suites if not suite.speaks_tap) or tuple(suites[:1])
 
 
-def _is_compiled(suite: Suite) -> bool:
+def _is_compiled(suite: RunnerCall) -> bool:
     built = (root for root in suite.roots if re.match(r"(dist|build|lib|out|\.\w)", root))
     return any(not suite.step.package.holds(root) for root in built)
 
@@ -137,7 +137,7 @@ def _unscripted(root: Package, layout: Layout, script: Testing, has_other_runner
     def way(*words: str, tools: tuple[str, ...] = (), is_lent: bool = False) -> Testing:
         # Node's own search would also run the helpers and fixtures in test/.
         is_node = "--test" in words
-        suite = Suite("node" if is_node else words[0], Step(root, words), 1, needs_files=is_node)
+        suite = RunnerCall("node" if is_node else words[0], ScriptStep(root, words), 1, needs_files=is_node)
         left_out = () if has_other_runner else script.left_out
         return Testing((suite,), "" if is_lent else MANIFEST, (), script.checks, left_out, tools, is_lent)
 

@@ -15,7 +15,7 @@ from hive.recipes.ecosystems import ecosystem
 from hive.recipes.ecosystems.base import Ecosystem
 from hive.recipes.ecosystems.python import declaring, linters
 from hive.recipes.ecosystems.python.installers import PIP, PYTHON, VENV, Installer, installers
-from hive.recipes.ecosystems.python.project import CHECKING, TESTING, Project, chosen, ini
+from hive.recipes.ecosystems.python.project import CHECKING, TESTING, PythonProject, chosen, ini
 from hive.recipes.ecosystems.python.runners import PYTEST, runners
 from hive.recipes.folders import Folder, table
 from hive.recipes.manifests import package_name
@@ -126,7 +126,7 @@ class Python(Ecosystem):
     )
 
     def detect(self, folder: Folder) -> list[Part]:
-        project = Project(folder)
+        project = PythonProject(folder)
         if "pyproject.toml" not in folder and not any(path.endswith(".py") for path in folder.files):
             return []
         is_bare_workspace = project.members and "project" not in project.pyproject
@@ -145,10 +145,10 @@ class Python(Ecosystem):
 
     def covers(self, parent: Folder, child: Folder) -> bool:
         """A folder with only a list of requirements, or Django's manage.py, is no project of its own."""
-        project, inner = Project(parent), child.path[len(parent.path) :].strip("/")
+        project, inner = PythonProject(parent), child.path[len(parent.path) :].strip("/")
         if inner in project.members:
             return inner not in project.inner
-        return project.is_package and not Project(child).is_package
+        return project.is_package and not PythonProject(child).is_package
 
     def compiles(self, folder: Folder) -> tuple[str, ...]:
         return ("rust",) if re.search(r"maturin|setuptools[-_]rust", folder.text("pyproject.toml")) else ()
@@ -175,7 +175,7 @@ class Python(Ecosystem):
         return bool(_DEVELOPMENT.fullmatch(package_name(entry)))
 
     def with_packages(self, folder: Folder, entries: Sequence[str], *, dev: bool) -> Mapping[str, str]:
-        return declaring.with_packages(Project(folder), entries, dev=dev)
+        return declaring.with_packages(PythonProject(folder), entries, dev=dev)
 
     def check_settings(self, name: str, text: str) -> Any:
         if name == "setup.cfg":
@@ -186,7 +186,7 @@ class Python(Ecosystem):
             return {section: tools[section] for section in linters.SECTIONS if section in tools}
         return None
 
-    def _part(self, project: Project, installer: Installer, runner: dict[str, Any]) -> Part:
+    def _part(self, project: PythonProject, installer: Installer, runner: dict[str, Any]) -> Part:
         folder, (python, asked_in) = project.folder, project.interpreter
         runner, fields = dict(runner), dict(installer.fields)
         checks, formatters, needed = linters.linters(project, installer.brings)
@@ -218,7 +218,7 @@ class Python(Ecosystem):
         )
 
 
-def _as_a_user(project: Project) -> dict[str, Any]:
+def _as_a_user(project: PythonProject) -> dict[str, Any]:
     """An installation from a built package, with no development dependency, in which the changed modules must import."""
     for_development = chosen(project.extras, TESTING, CHECKING)
     extras = [name for name in project.extras if name not in for_development and "doc" not in name]
@@ -230,7 +230,7 @@ def _as_a_user(project: Project) -> dict[str, Any]:
     }
 
 
-def _variables(project: Project) -> dict[str, str]:
+def _variables(project: PythonProject) -> dict[str, str]:
     """Those that the project sets for its tests, in tox or on pytest's command line."""
     given = project.tox.get("setenv") or project.tox.get("set_env") or {}
     pairs = re.findall(r"(?m)^\s*(\w+) *= *(.*)", given) if isinstance(given, str) else table(given).items()

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from hive.recipes.ecosystems.python.project import TESTING, Project, chosen
+from hive.recipes.ecosystems.python.project import TESTING, PythonProject, chosen
 from hive.recipes.manifests import package_name
 
 
-def with_packages(project: Project, entries: Sequence[str], *, dev: bool) -> dict[str, str]:
+def with_packages(project: PythonProject, entries: Sequence[str], *, dev: bool) -> dict[str, str]:
     """The one manifest that changes, with its new text."""
     folder, files = project.folder, project.requirement_files
     metadata = project.pyproject.get("project", {})
@@ -59,7 +59,7 @@ def _new(entries: Sequence[str], present: Sequence[Any]) -> list[str]:
     ]
 
 
-def _in_pyproject(project: Project, keys: Sequence[str], entries: Sequence[str]) -> dict[str, str]:
+def _in_pyproject(project: PythonProject, keys: Sequence[str], entries: Sequence[str]) -> dict[str, str]:
     import tomlkit
 
     document: Any = tomlkit.parse(project.folder.exact_text("pyproject.toml"))
@@ -76,7 +76,7 @@ def _in_pyproject(project: Project, keys: Sequence[str], entries: Sequence[str])
     return {"pyproject.toml": tomlkit.dumps(document)}
 
 
-def _in_lines(project: Project, path: str, entries: Sequence[str]) -> dict[str, str]:
+def _in_lines(project: PythonProject, path: str, entries: Sequence[str]) -> dict[str, str]:
     text = project.folder.exact_text(path)
     added = _new(entries, text.splitlines())
     kept = [line for line in text.splitlines() if package_name(line) not in map(package_name, added)]
@@ -84,7 +84,7 @@ def _in_lines(project: Project, path: str, entries: Sequence[str]) -> dict[str, 
 
 
 def _in_list(
-    project: Project, path: str, heading: str, entries: Sequence[str], mark: str = ""
+    project: PythonProject, path: str, heading: str, entries: Sequence[str], mark: str = ""
 ) -> dict[str, str]:
     """At the top of the indented list that follows the heading."""
     text = project.folder.exact_text(path)

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Collection
 
-from hive.recipes.ecosystems.python.project import Project, ini
+from hive.recipes.ecosystems.python.project import PythonProject, ini
 from hive.recipes.recipe import Check
 
 CONFIGURATION = (
@@ -21,7 +21,7 @@ SECTIONS = ("ruff", "mypy", "black", "isort", "flake8", "pylint", "pyright")
 _SOURCE = ("*.py", "*.pyi")
 
 
-def linters(project: Project, installed: Collection[str]) -> tuple[list[Check], list[Check], list[str]]:
+def linters(project: PythonProject, installed: Collection[str]) -> tuple[list[Check], list[Check], list[str]]:
     """Checks, formatters, and the packages that they need in the project's own environment."""
     folder, checks, formatters, needed = project.folder, list[Check](), list[Check](), list[str]()
 
@@ -67,7 +67,7 @@ def linters(project: Project, installed: Collection[str]) -> tuple[list[Check], 
     return checks, formatters, needed
 
 
-def _mypy(project: Project, source: str) -> Check:
+def _mypy(project: PythonProject, source: str) -> Check:
     settings = project.tool("mypy") or ini(project.folder.text(source)).get("mypy", {})
     command = 'mypy --cache-dir="$BUILD_CACHE/mypy" --no-pretty'
     arguments, called_in = project.call("mypy") or ([], "")

@@ -34,7 +34,7 @@ def ini(text: str) -> dict[str, dict[str, str]]:
 
 
 @dataclass(frozen=True)
-class Project:
+class PythonProject:
     folder: Folder
 
     @cached_property
@@ -66,9 +66,9 @@ class Project:
         return [posixpath.dirname(path) for path in self.folder.glob(*patterns)]
 
     @cached_property
-    def workspace(self) -> "Project":
+    def workspace(self) -> "PythonProject":
         """The project whose workspace it is a member of, or else itself."""
-        around = map(Project, self.folder.parents)
+        around = map(PythonProject, self.folder.parents)
         return next(
             (each for each in around if self.folder.path in map(each.folder.rooted, each.members)), self
         )

@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from hive.recipes import ci
-from hive.recipes.ecosystems.python.project import Project, ini
+from hive.recipes.ecosystems.python.project import PythonProject, ini
 from hive.recipes.folders import strings
 from hive.recipes.recipe import is_shown_only
 
@@ -39,7 +39,7 @@ _UNITTEST = {
 }
 
 
-def runners(project: Project) -> Iterator[dict[str, Any]]:
+def runners(project: PythonProject) -> Iterator[dict[str, Any]]:
     """The fields of a part that run its tests, the likeliest first."""
     folder = project.folder
     files = [path for path in folder.glob("test*.py", "*_test.py") if not is_shown_only(path)]
@@ -56,7 +56,7 @@ def runners(project: Project) -> Iterator[dict[str, Any]]:
     yield _pytest(project, files)
 
 
-def _pytest(project: Project, files: list[str]) -> dict[str, Any]:
+def _pytest(project: PythonProject, files: list[str]) -> dict[str, Any]:
     folder, (settings, source) = project.folder, _pytest_settings(project)
     arguments, called_in = project.call("pytest", "py.test") or ([], "")
     options = [word for word in arguments if word in _SWITCHES]
@@ -93,7 +93,7 @@ def _pytest(project: Project, files: list[str]) -> dict[str, Any]:
     }
 
 
-def _pytest_settings(project: Project) -> tuple[dict[str, Any], str]:
+def _pytest_settings(project: PythonProject) -> tuple[dict[str, Any], str]:
     folder = project.folder
     places = {
         "pytest.toml": folder.toml("pytest.toml").get("pytest"),
@@ -107,14 +107,14 @@ def _pytest_settings(project: Project) -> tuple[dict[str, Any], str]:
     )
 
 
-def _are_test_cases(project: Project, files: list[str]) -> bool:
+def _are_test_cases(project: PythonProject, files: list[str]) -> bool:
     texts = [text for _, text in project.folder.texts(files[:50])]
     return any("TestCase" in text for text in texts) and not any(
         re.search(r"(?m)^(async )?def test|pytest", text) for text in texts
     )
 
 
-def _unittest(project: Project, files: list[str]) -> dict[str, Any]:
+def _unittest(project: PythonProject, files: list[str]) -> dict[str, Any]:
     arguments, source = project.call("unittest") or ([], "")
     top = Counter(path.partition("/")[0] if "/" in path else "." for path in files).most_common(1)[0][0]
     # Discovery enters only packages, unless it starts in the folder.
@@ -126,7 +126,7 @@ def _unittest(project: Project, files: list[str]) -> dict[str, Any]:
     return _UNITTEST | _selecting(command) | fields
 
 
-def _django(project: Project) -> dict[str, Any] | None:
+def _django(project: PythonProject) -> dict[str, Any] | None:
     folder = project.folder
     manage = min(folder.glob("/manage.py", "/*/manage.py"), key=len, default="")
     called = (call for job in project.jobs for name in ("django", "django-admin") for call in job.calls(name))
