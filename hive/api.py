@@ -1,7 +1,7 @@
 """The one way to start, resume, change and follow a build. Nothing here prints or exits.
 
 The keywords are the command line's flags. A mistake raises `hive.errors.UsageError` and changes nothing.
-A build that fails, waits or is stopped is a result like any other. docs/api.md has the details.
+A build that fails, waits or is stopped is a result like any other. docs/api.md has the exceptions.
 """
 
 import time

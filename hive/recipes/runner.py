@@ -51,7 +51,7 @@ def new_canary() -> str:
 
 class PartRunner:
     def __init__(self, checkout: Checkout, recipe: Recipe, part: Part, tree: Tree) -> None:
-        self._set_up, self._part, self._tree = (
+        self._checkout, self._part, self._tree = (
             checkout.at(part).patient(tr("tests of {part}", part=part.label)),
             part,
             tree,
@@ -65,7 +65,7 @@ class PartRunner:
         return self._build() or self._call(self._part.list_tests, [], None, listing=True)
 
     def run(self, files: Sequence[str] | None, canary_file: str = "", tests: Collection[str] = ()) -> TestRun:
-        checkout, part, canary = self._set_up, self._part, new_canary()
+        checkout, part, canary = self._checkout, self._part, new_canary()
         watched = {path: _stamp(checkout.folder / path) for path in self._held}
         if unbuilt := self._build():
             return unbuilt
@@ -115,9 +115,9 @@ class PartRunner:
         return ""
 
     def _build(self) -> TestRun | None:
-        if not self._part.build or (built := self._set_up.run(self._part.build)).ok:
+        if not self._part.build or (built := self._checkout.run(self._part.build)).ok:
             return None
-        output = clip(self._set_up.tidy(built.output), 6000)
+        output = clip(self._checkout.tidy(built.output), 6000)
         return TestRun(problem=english("The project does not build."), output=output)
 
     def _call(
@@ -129,7 +129,7 @@ class PartRunner:
         *,
         listing: bool = False,
     ) -> TestRun:
-        checkout, part = self._set_up, self._part
+        checkout, part = self._checkout, self._part
         report = checkout.scratch / f"{secrets.token_hex(6)}.xml"
         chosen = [part.local(path) for path in (self._held if files is None else files)]
         report.with_suffix(".list").write_bytes(b"".join(os.fsencode(f"./{path}\0") for path in chosen))
@@ -165,11 +165,11 @@ class PartRunner:
 
     def _reports(self, usual: Path) -> Sequence[Path]:
         pattern = self._part.report
-        return sorted((self._set_up.folder / self._part.folder).glob(pattern)) if pattern else [usual]
+        return sorted((self._checkout.folder / self._part.folder).glob(pattern)) if pattern else [usual]
 
     def _rooted(self, case: Case, output: str) -> Case:
         """With names that no other part's test has, and that are the same in every checkout."""
-        checkout, part = self._set_up, self._part
+        checkout, part = self._checkout, self._part
         prefix = f"{part.folder}/" if part.folder else ""
         group, name = checkout.tidy(case.group), checkout.tidy(case.name)
         message = output if case.message == "failure" else case.message  # a bare mark explains nothing

@@ -43,12 +43,12 @@ class ShellToolkit(Toolkit):
         self.timeout = timeout
         self.restrict = restrict
         self.allow_dev_commands = allow_dev_commands
-        self._bench = Workbench(self.workspace, sandbox, policy, env)
+        self._workbench = Workbench(self.workspace, sandbox, policy, env)
 
     @tool()
     async def shell_exec(self, command: str) -> str:
         """Run a command in the workspace."""
-        argv, bench = ["/bin/sh", "-c", command], self._bench
+        argv, bench = ["/bin/sh", "-c", command], self._workbench
         if self.restrict:
             argv, variables = parse(command, self.workspace, allow_dev=self.allow_dev_commands)
             bench = replace(bench, env={**bench.env, **variables})
