@@ -26,6 +26,12 @@ MODEL_FIELDS: dict[str, Any] = {
     "tool_calls": bool,
     "temperature": Annotated[float, msgspec.Meta(ge=0, le=2)],
     "max_tokens": _Positive,
+    "reasoning_effort": Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"],
+    "stronger": str,
+    "headers": dict[str, str],
+    "proxy": str,
+    "region": str,
+    "project": str,
 }
 _CONFIG_FIELDS: dict[str, Any] = {
     "description": str,

@@ -16,6 +16,17 @@ settings.load_profile("seeded")
 collect_garbage_rarely()
 share_compiled_templates()
 
+OWN_VARIABLES = (
+    "HIVE_",
+    "HERMES_",
+    "ANTHROPIC_",
+    "AWS_",
+    "AZURE_",
+    "CLOUD_ML_",
+    "GOOGLE_",
+    "OLLAMA_",
+    "VERTEX_",
+)
 PROGRAMS = """
 Xvfb bash bwrap cargo cargo-clippy cat cc cp echo env false find git grep head jq ls make mkdir mv node npm npx printf rm
 go gofmt java javac mvn rustc rustdoc rustfmt sed sh sleep sort tail touch true unshare wc xclip
@@ -46,8 +57,9 @@ def programs(tmp_path_factory):
 def hermes_home(tmp_path, monkeypatch, programs):
     """Every test has its own home and no provider key."""
     for name in list(os.environ):
-        if name.endswith(("_API_KEY", "_BASE_URL")) or name.startswith(("HIVE_", "HERMES_", "ANTHROPIC_")):
+        if name.endswith(("_API_KEY", "_BASE_URL")) or name.startswith(OWN_VARIABLES):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("HERMES_HOME", str(tmp_path / "hermes"))
     monkeypatch.setenv("PATH", str(programs))
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)

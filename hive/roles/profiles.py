@@ -1,13 +1,14 @@
 """Roles are folders. This finds them, and joins each with the user's overrides."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import msgspec
+from msgspec import structs
 
 from hive.i18n import tr
 from hive.settings.load import warn_once
-from hive.settings.paths import layers
+from hive.settings.paths import bundled_dir, layers
 from hive.settings.providers import overlay
 from hive.settings.schema import ModelChoice, Settings
 
@@ -24,10 +25,11 @@ class Role:
     soul: str
     skills: str
     first_tools: tuple[str, ...] = ()
+    fallback: ModelChoice = field(default_factory=ModelChoice)  # for what the choices leave unsaid
 
     @property
     def model(self) -> ModelChoice:
-        return overlay(*self.choices)
+        return overlay(*self.choices, self.fallback)
 
 
 def load_roles(settings: Settings, warn: Callable[[str], None] = warn_once) -> dict[str, Role]:
@@ -36,24 +38,27 @@ def load_roles(settings: Settings, warn: Callable[[str], None] = warn_once) -> d
     profiles, problems = load_profiles(layers())
     for problem in problems:
         warn(problem.in_words(tr))
-    roles = {
-        name: Role(
+    shipped, _ = load_profiles([bundled_dir()])
+    roles = {}
+    for name, profile in profiles.items():
+        own = msgspec.convert(profile.model, ModelChoice)
+        # `hive init` copies the shipped cap into the user's home, but that does not make it the user's choice.
+        cap = shipped[name].model.get("max_tokens") if name in shipped else None
+        if own.max_tokens == cap:
+            own = structs.replace(own, max_tokens=None)
+        roles[name] = Role(
             name=name,
             description=profile.description,
             assignable=profile.assignable,
             tests=profile.tests,
             tools=profile.tools,
             memory=profile.memory,
-            choices=(
-                settings.agent_overrides.get(name, ModelChoice()),
-                msgspec.convert(profile.model, ModelChoice),
-            ),
+            choices=(settings.agent_overrides.get(name, ModelChoice()), own),
             soul=profile.soul,
             skills=profile.skills,
             first_tools=profile.first_tools,
+            fallback=ModelChoice(temperature=settings.model.temperature, max_tokens=cap),
         )
-        for name, profile in profiles.items()
-    }
     # A user who has given each role a model need not have heard of this one.
     setup = roles["setup"]
     if not (setup.model.model or setup.model.provider or setup.model.base_url):

@@ -12,7 +12,7 @@ from hive.errors import UsageError
 from hive.i18n import tr
 from hive.settings.schema import Wire
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
+VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)\}")
 _WIRES: dict[str, Wire] = {
     "chat_completions": "chat",
     "openai_chat": "chat",
@@ -27,13 +27,11 @@ _SERVICES = {
     "huggingface": ("https://router.huggingface.co/v1", "HF_TOKEN"),
     "kimi-coding": ("https://api.moonshot.ai/v1", "KIMI_API_KEY", "KIMI_CODING_API_KEY"),
     "kimi-coding-cn": ("https://api.moonshot.cn/v1", "KIMI_CN_API_KEY"),
-    "lmstudio": ("http://127.0.0.1:1234/v1", "LM_API_KEY"),
     "minimax": ("https://api.minimax.io/anthropic", "MINIMAX_API_KEY"),
     "minimax-cn": ("https://api.minimaxi.com/anthropic", "MINIMAX_CN_API_KEY"),
     "novita": ("https://api.novita.ai/openai/v1", "NOVITA_API_KEY"),
     "nvidia": ("https://integrate.api.nvidia.com/v1", "NVIDIA_API_KEY"),
     "ollama-cloud": ("https://ollama.com/v1", "OLLAMA_API_KEY"),
-    "xai": ("https://api.x.ai/v1", "XAI_API_KEY"),
     "zai": ("https://api.z.ai/api/paas/v4", "GLM_API_KEY", "ZAI_API_KEY", "Z_AI_API_KEY"),
 }
 
@@ -101,6 +99,10 @@ class Hermes:
         """As in Hermes, .env wins over the environment, so both programs use the same key."""
         return self.env.get(name) or os.environ.get(name, "").strip()
 
+    def expanded(self, text: str) -> str:
+        """With `${NAME}` and `${env:NAME}` filled in. One that is not set stays as it is written."""
+        return VARIABLE.sub(lambda found: self.variable(found[1]) or found[0], text)
+
     def origin(self, name: str) -> str:
         """Where a variable is set, or should be."""
         from_environment = name not in self.env and os.environ.get(name, "").strip()
@@ -132,16 +134,14 @@ class Hermes:
             return None
         url, *variables = _SERVICES[name]
         moved = self.variable(variables[0].partition("_API_KEY")[0].removesuffix("_TOKEN") + "_BASE_URL")
-        usual = "" if name == "lmstudio" else variables[0]  # a local server needs no key
-        key_env = next(filter(self.variable, variables), usual)
-        mode = "codex_responses" if name == "xai" else ""
+        key_env, mode = next(filter(self.variable, variables), variables[0]), ""
         if self.variable(key_env).startswith("sk-kimi-") and not moved:
             url, mode = "https://api.kimi.com/coding", "anthropic_messages"  # a subscription's key
         return HermesEntry(name, base_url=moved or url, key_env=key_env, api_mode=mode)
 
     def _entry(self, section: dict[Any, Any], provider: str, model: str) -> HermesEntry:
         key, key_env = self._text(section, "api_key"), self._text(section, "key_env", "api_key_env")
-        if unset := _VARIABLE.fullmatch(key):
+        if unset := VARIABLE.fullmatch(key):
             key, key_env = "", key_env or unset[1]
         context = self._text(section, "context_length")
         return HermesEntry(
@@ -158,7 +158,7 @@ class Hermes:
         for alias in aliases:
             value = section.get(alias)
             if isinstance(value, str | int | float) and str(value).strip():
-                return _VARIABLE.sub(lambda found: self.variable(found[1]) or found[0], str(value).strip())
+                return self.expanded(str(value).strip())
         return ""
 
 

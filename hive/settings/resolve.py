@@ -6,18 +6,23 @@ from dataclasses import dataclass, replace
 
 from hive.errors import UsageError
 from hive.i18n import tr
+from hive.settings.clouds import completed
 from hive.settings.endpoint import Endpoint
-from hive.settings.hermes import Hermes, HermesEntry, provider_name
+from hive.settings.hermes import VARIABLE, Hermes, HermesEntry
+from hive.settings.names import implied_provider, model_id, names_provider, refuse_foreign
 from hive.settings.paths import hermes_home
-from hive.settings.providers import ALIASES, GENERIC_KEY, Providers, clean_url, overlay, same_url
+from hive.settings.providers import (
+    CLOUDS,
+    GENERIC_KEY,
+    KEY_OPTIONAL,
+    LOCAL,
+    Providers,
+    canonical,
+    clean_url,
+    overlay,
+    same_url,
+)
 from hive.settings.schema import PROVIDERS, ModelChoice, Settings
-
-# Names that only their maker serves. Open-weight ones, such as gpt-oss and deepseek-r1:8b, are left out.
-_MAKERS = {
-    "anthropic": re.compile(r"claude-[\w.-]+"),
-    "openai": re.compile(r"(gpt-\d|o\d)[\w.-]*"),
-    "deepseek": re.compile(r"deepseek-(chat|reasoner|flash|v\d[\w.-]*)"),
-}
 
 
 @dataclass(frozen=True)
@@ -28,8 +33,8 @@ class _Source:
 
     @property
     def provider(self) -> str:
-        name = provider_name(self.choice.provider or "")
-        return "" if name == "auto" else ALIASES.get(name, name)
+        name = canonical(self.choice.provider or "")
+        return "" if name == "auto" else name
 
     @property
     def names_place(self) -> bool:
@@ -51,24 +56,54 @@ def resolve_endpoint(settings: Settings, *choices: ModelChoice) -> Endpoint:
         if place.names_place:
             break
     naming = next((source for source in said if source.choice.model), place)
-    if naming is not place and (implied := _implied(naming.choice.model or "", place, providers)):
+    implied = None if naming is place else _implied(naming.choice.model or "", place, providers)
+    if implied:
         place = _Source(naming.label, ModelChoice(provider=implied))
         said = [*said[: said.index(naming) + 1], place]
     said += [source for source in own if source not in said and _agrees(source, place)]
 
-    wanted = overlay(*(source.choice for source in said))
     endpoint = _locate(place, settings, providers)
+    listed = place.provider if place.provider in providers.defaults else providers.owner(endpoint.base_url)
+    usual = providers.defaults.get(listed or "", ModelChoice())
+    wanted = overlay(*(source.choice for source in said))
     if wanted.api_key_env:
         endpoint = providers.keyed(endpoint, wanted.api_key_env)
+    # Unlike a key or a header, these are safe with any server, so every source counts.
+    tuning = overlay(*(source.choice for source in own), usual)
+    here = overlay(wanted, ModelChoice(context_tokens=endpoint.context_tokens), usual)
+    # A source that gives a URL means its model's name as it is written.
+    is_verbatim = naming.choice.base_url and endpoint.provider == "custom"
+    names = () if is_verbatim else (endpoint.provider, place.provider)
     endpoint = replace(
         endpoint,
-        model=_model_id(wanted.model or "", endpoint.provider) or endpoint.model,
-        wire=wanted.wire or endpoint.wire,
+        model=model_id(wanted.model or "", *names) or endpoint.model,
         source=naming.label,
-        context_tokens=wanted.context_tokens or endpoint.context_tokens,
-        tool_calls=endpoint.tool_calls if wanted.tool_calls is None else wanted.tool_calls,
+        context_tokens=here.context_tokens,
+        tool_calls=here.tool_calls,
+        headers=_headers((usual.headers or {}) | (wanted.headers or {}), providers.hermes),
+        proxy=_proxy(here.proxy or "", providers.hermes),
+        region=here.region or "",
+        project=here.project or "",
+        temperature=tuning.temperature,
+        max_tokens=tuning.max_tokens,
+        reasoning_effort=tuning.reasoning_effort,
     )
-    return endpoint if endpoint.provider == "embedded" else _checked(endpoint)
+    if endpoint.provider == "embedded":
+        return endpoint
+    endpoint = replace(endpoint, base_url=endpoint.base_url and clean_url(endpoint.base_url))
+    endpoint = completed(endpoint, providers.hermes)
+    endpoint = replace(endpoint, wire=wanted.wire or (listed in CLOUDS and usual.wire) or endpoint.wire)
+    if naming is not place:
+        refuse_foreign(endpoint.model, endpoint.provider, endpoint.base_url)
+    return _checked(endpoint)
+
+
+def stronger_model(settings: Settings, endpoint: Endpoint, *choices: ModelChoice) -> str | None:
+    """The model that takes over from the one which `choices` led to, if one is named."""
+    own = overlay(*choices)
+    if own.stronger or own.model or own.provider or own.base_url:
+        return own.stronger  # what is stronger than the common model may be weaker than a role's own
+    return overlay(settings.model, settings.provider_defaults.get(endpoint.provider, ModelChoice())).stronger
 
 
 def _sources(own: list[_Source], providers: Providers) -> Iterator[_Source]:
@@ -78,7 +113,8 @@ def _sources(own: list[_Source], providers: Providers) -> Iterator[_Source]:
     choice = ModelChoice(provider=entry.provider, model=entry.model, base_url=entry.base_url)
     hermes = _Source(str(providers.hermes.config_file), choice, entry)
     keys = providers.with_keys()
-    if not hermes.provider and "/" in entry.model and providers.owner(entry.base_url) in (None, "openrouter"):
+    is_open = "/" in entry.model and not names_provider(entry.model, providers)
+    if not hermes.provider and is_open and providers.owner(entry.base_url) in (None, "openrouter"):
         # Hermes's starting config: OpenRouter's names, served by whichever provider has a key.
         if not entry.base_url and "openrouter" in keys:
             hermes = replace(hermes, choice=ModelChoice(provider="openrouter", model=entry.model))
@@ -100,32 +136,21 @@ def _agrees(source: _Source, place: _Source) -> bool:
 
 def _implied(model: str, place: _Source, providers: Providers) -> str | None:
     """The provider that a model's name points to, where that is not the weaker sources' place."""
-    prefix, slash, rest = model.lower().partition("/")
-    if prefix == "embedded" or (prefix == "openrouter" and slash):
-        return prefix
-    current = place.provider or providers.owner(place.choice.base_url or "") or "custom"
-    if slash and current == "openrouter":
-        return None
-    maker = next((name for name, ids in _MAKERS.items() if ids.fullmatch(rest or prefix)), None)
-    if current not in PROVIDERS and current != "embedded" and (place.choice.base_url or not place.hermes):
-        # A gateway may serve any name, so only `maker/model` leaves it.
-        return maker if slash and maker == prefix and providers.has_key(prefix) else None
-    implied = (prefix if prefix in providers.defaults else None) if slash else maker
-    unserved = implied is None or not providers.has_key(implied)
-    if slash and unserved and providers.has_key("openrouter") and current != "embedded":
-        return "openrouter"
-    if slash and unserved and current == "embedded" and maker is None:
-        return None  # a repository on Hugging Face, such as openai/gpt-oss-20b
+    url = place.choice.base_url
+    current = place.provider or providers.owner(url or "") or "custom"
+    # A gateway may serve any name, so only a name that says its provider leaves it.
+    is_own = current not in PROVIDERS and current != "embedded" and bool(url or not place.hermes)
+    implied = implied_provider(model, current, providers, is_gateway=is_own or current in (*LOCAL, *CLOUDS))
     return None if implied == current else implied
 
 
 def _locate(place: _Source, settings: Settings, providers: Providers) -> Endpoint:
-    name, url = place.provider, place.choice.base_url
+    name, url = place.provider, place.choice.base_url and clean_url(place.choice.base_url)
     if name == "embedded":
         return Endpoint("embedded", settings.embedded.model)
     if name == "custom" and not url:
         raise UsageError(tr("{source} names a custom provider but no base_url. Add one.", source=place.label))
-    if url and name in ("", "custom"):
+    if url and name in ("", "custom", "ollama"):
         if place.hermes and (place.hermes.api_key or place.hermes.key_env or place.hermes.wire != "chat"):
             return providers.from_hermes(place.hermes)
         return providers.at(url)
@@ -134,24 +159,40 @@ def _locate(place: _Source, settings: Settings, providers: Providers) -> Endpoin
         return replace(endpoint, base_url=url or endpoint.base_url)
     endpoint = replace(endpoint, context_tokens=place.hermes.context_tokens or endpoint.context_tokens)
     # Hermes leaves the last provider's base_url behind, and heeds none for Anthropic or a named endpoint.
-    unmoved = name in PROVIDERS and endpoint.base_url == PROVIDERS[name].base_url
+    unmoved = name in PROVIDERS and endpoint.base_url == (PROVIDERS[name].base_url or "")
     movable = (unmoved and name != "anthropic") or providers.hermes.service(name)
     return replace(endpoint, base_url=url) if url and movable and not providers.owner(url) else endpoint
 
 
-def _model_id(model: str, provider: str) -> str:
-    """The name as the provider itself knows it."""
-    model = model.strip()
-    prefix, slash, rest = model.partition("/")
-    if prefix.lower() == provider == "embedded":
-        return rest
-    if slash and prefix.lower() == provider and (provider != "openrouter" or "/" in rest):
-        model = rest
-    return model.replace(".", "-") if provider == "anthropic" else model
+def _headers(written: dict[str, str], hermes: Hermes) -> tuple[tuple[str, str], ...]:
+    headers = tuple((name.strip(), _filled(value, hermes).strip()) for name, value in written.items())
+    for name, value in headers:
+        if not (re.fullmatch(r"[\w.-]+", name, re.ASCII) and value.isascii() and value.isprintable()):
+            raise UsageError(
+                tr(
+                    "The header {name} cannot be sent. Write its name and value in plain ASCII.",
+                    name=repr(name[:24]),
+                )
+            )
+    return headers
+
+
+def _proxy(written: str, hermes: Hermes) -> str:
+    url = _filled(written, hermes)
+    if url and not re.fullmatch(r"(https?|socks5h?)://[^\s/]+/?", url):
+        raise UsageError(tr("model.proxy is not a proxy's URL. Write one such as socks5://localhost:1080"))
+    return url
+
+
+def _filled(text: str, hermes: Hermes) -> str:
+    text = hermes.expanded(text)
+    if unset := VARIABLE.search(text):
+        raise UsageError(tr("The model's settings need {setting}. Set it.", setting=hermes.origin(unset[1])))
+    return text
 
 
 def _checked(endpoint: Endpoint) -> Endpoint:
-    endpoint = replace(endpoint, base_url=clean_url(endpoint.base_url))
+    clean_url(endpoint.base_url)
     if not endpoint.model:
         raise UsageError(
             tr(
@@ -160,7 +201,8 @@ def _checked(endpoint: Endpoint) -> Endpoint:
             )
         )
     key = endpoint.api_key
-    if key is None and not endpoint.key_setting.startswith(GENERIC_KEY):
+    is_optional = endpoint.provider in KEY_OPTIONAL or endpoint.key_setting.startswith(GENERIC_KEY)
+    if key is None and not is_optional:
         raise UsageError(
             tr(
                 "The model {model} ({provider}, chosen by {source}) has no key. "

@@ -14,6 +14,7 @@ _PORT = r"[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][
 _EXPLAINED = '(?# each entry is one host and a port from 1 to 65535, such as "localhost:5432", with no scheme or wildcard )'
 HostAndPort = Annotated[str, Meta(pattern=rf"{_EXPLAINED}^({_HOST}):({_PORT})\Z")]
 Wire = Literal["chat", "responses", "messages"]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
 class Section(Struct, frozen=True, kw_only=True):
@@ -53,6 +54,12 @@ class ModelChoice(Section, frozen=True):
     tool_calls: bool | None = None
     temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
     max_tokens: Positive | None = None
+    reasoning_effort: Effort | None = None
+    stronger: str | None = None  # the model that takes over after a failed attempt
+    headers: dict[str, str] | None = None
+    proxy: str | None = None
+    region: str | None = None
+    project: str | None = None
 
 
 PROVIDERS = {
@@ -75,17 +82,42 @@ PROVIDERS = {
         wire="messages",
     ),
     "openrouter": ModelChoice(
-        model="deepseek/deepseek-v4-pro",
+        model="deepseek/deepseek-v4-pro-0813",
         base_url="https://openrouter.ai/api/v1",
         api_key_env="OPENROUTER_API_KEY",
         wire="chat",
     ),
+    "gemini": ModelChoice(
+        model="gemini-3.8-flash",
+        base_url="https://generativelanguage.googleapis.com/v1beta/openai",
+        api_key_env="GEMINI_API_KEY",
+    ),
+    "xai": ModelChoice(
+        model="grok-4.7", base_url="https://api.x.ai/v1", api_key_env="XAI_API_KEY", wire="responses"
+    ),
+    "mistral": ModelChoice(
+        model="mistral-medium-latest", base_url="https://api.mistral.ai/v1", api_key_env="MISTRAL_API_KEY"
+    ),
+    "together": ModelChoice(
+        model="zai-org/GLM-5.3", base_url="https://api.together.xyz/v1", api_key_env="TOGETHER_API_KEY"
+    ),
+    "groq": ModelChoice(
+        model="openai/gpt-oss-120b", base_url="https://api.groq.com/openai/v1", api_key_env="GROQ_API_KEY"
+    ),
+    "azure": ModelChoice(api_key_env="AZURE_OPENAI_API_KEY"),
+    "bedrock": ModelChoice(
+        model="global.anthropic.claude-sonnet-5-6", api_key_env="AWS_BEARER_TOKEN_BEDROCK"
+    ),
+    "vertex": ModelChoice(model="gemini-3.8-flash", api_key_env="VERTEX_ACCESS_TOKEN"),
+    "ollama": ModelChoice(base_url="http://localhost:11434/v1"),
+    "lmstudio": ModelChoice(base_url="http://127.0.0.1:1234/v1", api_key_env="LM_API_KEY"),
 }
 
 
 class Requests(Section, frozen=True):
     deadline_seconds: Seconds = 900
     local_deadline_seconds: Seconds = 3600
+    silence_seconds: Seconds = 60  # in the middle of a reply's text
     max_tries: Positive = 6
 
 

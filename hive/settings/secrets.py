@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from hive.errors import UsageError
-from hive.settings.hermes import Hermes
+from hive.settings.hermes import VARIABLE, Hermes
 from hive.settings.paths import hermes_home, hermes_root
 from hive.settings.schema import Settings
 
@@ -21,7 +21,7 @@ _SECRET_NAME = re.compile(
 )
 _URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
 # Redacting a number, a placeholder or a plain word would damage ordinary text and code.
-_HARMLESS = re.compile(r"[\d.]{,15}|\$\{?\w+\}?|[A-Z]?[a-z]{,15}|no-key-required|not-needed|lm-studio")
+_HARMLESS = re.compile(r"[\d.]{,15}|\$\{?(env:)?\w+\}?|[A-Z]?[a-z]{,15}|no-key-required|not-needed|lm-studio")
 
 
 def known_secrets(settings: Settings) -> frozenset[str]:
@@ -30,6 +30,8 @@ def known_secrets(settings: Settings) -> frozenset[str]:
     key_variables = {choice.api_key_env for choice in choices}
     variables = list(os.environ.items())
     written = [*_pairs(settings.mcp_servers, set()), *_pairs(settings.engines, set())]
+    for choice in choices:
+        written += [*(choice.headers or {}).items(), ("proxy", choice.proxy or "")]
     for home in {hermes_root(), hermes_home()}:
         hermes = Hermes(home)
         with suppress(UsageError):
@@ -40,7 +42,7 @@ def known_secrets(settings: Settings) -> frozenset[str]:
         if name in ("key_env", "api_key_env"):
             key_variables.add(value)
         elif _SECRET_NAME.search(name):
-            key_variables.update(re.findall(r"\$\{(\w+)\}", value))
+            key_variables.update(VARIABLE.findall(value))
 
     found = set()
     for name, value in (*variables, *written):

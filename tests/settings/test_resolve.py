@@ -6,6 +6,7 @@ from hive.settings.schema import ModelChoice, Settings
 from tests.support.upkeep import write
 
 LOCAL = "http://127.0.0.1:9/v1"
+GEMINI = "https://generativelanguage.googleapis.com/v1beta/openai"
 CUSTOM = f"model: {{default: qwen, provider: custom, base_url: '{LOCAL}', api_key: '${{MINE}}'}}"
 
 
@@ -204,3 +205,101 @@ def test_an_error_says_what_to_do_and_shows_no_key(resolve, choice, config, reme
 
 def test_flags_get_round_a_broken_config(resolve):
     assert resolve({"base_url": LOCAL, "model": "m"}, config="model: [").model == "m"
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "config", "expected"),
+    [
+        ("ollama/qwen3", "deepseek openrouter", "", "http://localhost:11434/v1 qwen3"),
+        ("ollama/qwen3", "openrouter", "provider: openrouter", "http://localhost:11434/v1 qwen3"),
+        ("ollama/qwen3", "", f"model: {{provider: ollama, base_url: '{LOCAL}'}}", f"{LOCAL} qwen3"),
+        (None, "openrouter", "model: ollama/qwen3", "http://localhost:11434/v1 qwen3"),
+        ("lm_studio/qwen/qwen3", "openrouter", "", "http://127.0.0.1:1234/v1 qwen/qwen3"),
+        ("groq/openai/gpt-oss-20b", "openai groq", "", "https://api.groq.com/openai/v1 openai/gpt-oss-20b"),
+        (
+            "openai/gpt-oss-20b",
+            "openai groq",
+            "provider: groq",
+            "https://api.groq.com/openai/v1 openai/gpt-oss-20b",
+        ),
+        ("grok-4.7", "deepseek xai", "", "https://api.x.ai/v1 grok-4.7"),
+        ("google/gemini-4-neon", "openrouter", "", "https://openrouter.ai/api/v1 google/gemini-4-neon"),
+        ("box/q", "openrouter", f"providers: {{box: {{api: '{LOCAL}'}}}}", f"{LOCAL} q"),
+        ("groq/q", "groq", f"providers: {{groq: {{api: '{LOCAL}'}}}}", f"{LOCAL} q"),
+        (None, "gemini", "", f"{GEMINI} gemini-3.8-flash"),
+        ("g", "google", f"model: {{provider: google, base_url: '{GEMINI[:-7]}'}}", f"{GEMINI} g"),
+        ("glm-5", "glm", "provider: glm", "https://api.z.ai/api/paas/v4 glm-5"),
+        ("k", "kimi", "provider: kimi", "https://api.moonshot.ai/v1 k"),
+        ("q", "", f"model: {{provider: llamacpp, base_url: '{LOCAL}'}}", f"{LOCAL} q"),
+    ],
+)
+def test_a_name_goes_where_it_says(resolve, name, keys, config, expected):
+    endpoint = resolve({"model": name}, keys=keys, config=config)
+    assert f"{endpoint.base_url} {endpoint.model}" == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "remedy"),
+    [
+        ("groq/llama", "deepseek openrouter", "GROQ_API_KEY"),
+        ("gemini-4-neon", "deepseek", "GEMINI_API_KEY"),
+        ("claude-opus-5-6", "groq", "ANTHROPIC_API_KEY"),
+        ("olama/qwen3", "deepseek", "ollama/qwen3"),
+        ("qwen3:8b", "deepseek", "ollama/qwen3:8b"),
+        ("llama3", "openai", "ollama/llama3"),
+        ("vllm/qwen3", "openrouter", "base_url"),
+        ("azure/mine", "azure_openai", "AZURE_OPENAI_ENDPOINT"),
+        ("bedrock/us.anthropic.claude-opus-5-6", "anthropic", "AWS_REGION"),
+        ("bedrock/amazon.nova-pro-v1:0", "", "--base-url"),
+        ("vertex/gemini-4-neon", "gemini", "GOOGLE_CLOUD_PROJECT"),
+    ],
+)
+def test_a_prompt_never_goes_to_another_provider_instead(resolve, name, keys, remedy):
+    with pytest.raises(UsageError, match=remedy):
+        resolve({"model": name}, keys=keys)
+
+
+@pytest.mark.parametrize(
+    ("given", "url", "wire"),
+    [
+        ("/", "/openai/v1", "responses"),
+        ("/openai/responses?api-version=1", "/openai?api-version=1", "responses"),
+        (
+            "/openai/deployments/m/chat/completions?api-version=1",
+            "/openai/deployments/m?api-version=1",
+            "chat",
+        ),
+    ],
+)
+def test_each_address_that_azure_shows(resolve, given, url, wire):
+    host = "https://mine.openai.azure.com"
+    endpoint = resolve({"base_url": host + given, "model": "m"}, keys="hive")
+    assert (endpoint.provider, endpoint.base_url, endpoint.wire) == ("azure", host + url, wire)
+
+
+def test_a_region_and_a_project_make_the_address(resolve):
+    bedrock = resolve(model={"provider": "bedrock", "region": "eu-west-1"})
+    assert (bedrock.base_url, bedrock.wire) == ("https://bedrock-runtime.eu-west-1.amazonaws.com", "messages")
+    vertex = resolve(model={"provider": "vertex", "project": "mine"})
+    assert vertex.base_url.startswith("https://aiplatform.googleapis.com/v1/projects/mine/locations/global/")
+
+
+def test_openais_regional_hosts_speak_responses(resolve, monkeypatch):
+    url = "https://eu.api.openai.com/v1"
+    assert resolve({"base_url": url, "model": "m"}, keys="openai").wire == "responses"
+    monkeypatch.setenv("OPENAI_BASE_URL", url)
+    assert resolve(keys="openai").wire == "responses"
+
+
+def test_variables_in_hermes_newer_spelling(resolve):
+    assert resolve(config=CUSTOM.replace("${MINE}", "${env:MINE}")).api_key == "key-mine"
+
+
+def test_headers_stay_with_their_server_and_tuning_goes_anywhere(resolve):
+    model = {"provider": "openai", "headers": {"X-Team": "${MINE}"}, "max_tokens": 9}
+    assert resolve(keys="openai", model=model).headers == (("X-Team", "key-mine"),)
+    elsewhere = resolve({"base_url": LOCAL, "model": "m"}, model=model)
+    assert (elsewhere.headers, elsewhere.max_tokens) == ((), 9)
+    for wrong in ({"headers": {"X": "${UNSET}"}}, {"headers": {"X": "a\nb"}}, {"proxy": "localhost:1080"}):
+        with pytest.raises(UsageError):
+            resolve(keys="openai", model=wrong)
