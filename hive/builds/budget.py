@@ -55,9 +55,9 @@ class BuildBudget(Budget):
         tally = Tally(spent=self.spent, unconfirmed=open_calls, underestimate=self.underestimate)
         write_json(self._path, tally, point="budget")
 
-    def record_spend(self, usage: Usage, role: str, task: str = "") -> None:
+    def record_spend(self, usage: Usage, role: str, task: str = "", model: str = "") -> None:
         summary = english("{tokens:,} tokens spent outside any stored reply", tokens=usage.total_tokens)
-        self._journal.record("spend", summary, {"role": role, "usage": usage}, task=task)
+        self._journal.record("spend", summary, {"role": role, "usage": usage, "model": model}, task=task)
 
     def refusal(self, wanted: Usage, *, dollars: bool) -> Stopped:
         """The cap that it suggests has room for the call, whatever the present cap is."""

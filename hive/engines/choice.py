@@ -12,7 +12,7 @@ from hive.errors import UsageError
 from hive.i18n import english, tr
 from hive.models.types import Meter, Model
 from hive.progress import Progress, publish
-from hive.roles.models import headers_of
+from hive.roles.models import headers_of, seat_of
 from hive.roles.prompts import system_prompt
 from hive.roles.task_context import TaskContext
 from hive.settings.endpoint import Endpoint
@@ -89,11 +89,17 @@ def engine_name(chosen: str) -> str:
 def _run_external(
     external: External, attempt: TaskContext, assignment: Assignment, falls_back: bool
 ) -> EngineRun:
-    from hive.engines.external import run_engine
+    from hive.engines.external import obstacle, run_engine
+    from hive.engines.routes import route_for
 
     context, task, started = attempt.context, attempt.task, time.monotonic()
     role, journal = context.roles[task.role], attempt.services.journal
     instructions = coder_prompt(attempt, assignment, context.settings.orchestrator.prompt_tokens, tools="own")
+    seat = seat_of(role.name, is_retry=bool(assignment.feedback) or task.plan > 1)
+    if obstacle(external.engine, endpoint := external.endpoint_of(seat)) or (
+        route_for(external.engine, endpoint).endpoint is not endpoint
+    ):
+        seat = role.name  # the engine cannot speak to the stronger model
     publish(Progress("activity", external.name, task.key))
     with attempt.set_up(assignment.tree) as checkout:
         checkout.worktree.make_repository(assignment.tree)
@@ -102,9 +108,9 @@ def _run_external(
             prompt=journal.redact(f"{system_prompt(role)}\n\n{instructions}"),
             tree=checkout.folder,
             scratch=checkout.scratch,
-            model=external.model_of(role.name),
-            endpoint=external.endpoint_of(role.name),
-            meter=external.meter_of(role.name, task.key),
+            model=external.model_of(seat),
+            endpoint=external.endpoint_of(seat),
+            meter=external.meter_of(seat, task.key),
             headers=headers_of(role.name, task),
             sandbox=checkout.sandbox,
             env=checkout.env_without_values,

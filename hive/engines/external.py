@@ -19,8 +19,9 @@ from hive.errors import Interrupted
 from hive.i18n import tr
 from hive.models import prices
 from hive.models.backend import Counts
-from hive.models.dialects import dialect_of
+from hive.models.dialects import dialect_of, is_known_to_reason
 from hive.models.faults import explain
+from hive.models.lessons import REASONING_ROOM
 from hive.models.tokens import estimate_request, estimate_tokens
 from hive.models.types import Capabilities, Message, Meter, Model, Request, Usage
 from hive.settings.endpoint import Endpoint
@@ -111,12 +112,15 @@ class _Run:
     def through_gateway(self, meter: Meter, headers: dict[str, str]) -> EngineResult:
         context = (self.model.capabilities() if self.model else Capabilities()).context_tokens
         switch = KillSwitch()
+        reasons = is_known_to_reason(self.route.endpoint)
         gateway = Gateway(
             self.route,
             meter=meter,
             price=self._price,
             headers=headers,
-            default_max_tokens=min(_REPLY_TOKENS, context // 4),
+            default_max_tokens=min(_REPLY_TOKENS + REASONING_ROOM[0], context // 2)
+            if reasons
+            else min(_REPLY_TOKENS, context // 4),
             kill_engine=switch.pull,
         )
         assert self.route.wire
@@ -238,10 +242,11 @@ class _Run:
         return text.replace(self.route.key, "[key]") if self.route.key and not self.route.wire else text
 
     def _price(self, counts: Counts) -> Usage:
-        cached = min(counts.cache_read, counts.input)
-        counts = Counts(counts.input, counts.output, cached, min(counts.cache_write, counts.input - cached))
-        usd = prices.dollars(self.route.endpoint, counts)
-        if usd is None and self.model:
-            usd = self.model.price(counts.input, counts.output)
-        unpriced = counts.input + counts.output if usd is None else 0
-        return Usage(counts.input, counts.output, cached, usd or 0.0, unpriced)
+        usage = prices.usage(self.route.endpoint, counts)
+        if (
+            usage.unpriced_tokens
+            and self.model
+            and (usd := self.model.price(counts.input, counts.output)) is not None
+        ):
+            return Usage(counts.input, counts.output, usage.cached_tokens, usd)
+        return usage

@@ -19,21 +19,19 @@ import httpx2
 
 from hive.engines.routes import Json, Route, Tally
 from hive.models.backend import Counts
-from hive.models.dialects import is_local
-from hive.models.faults import Fault, Kind, explain, read_fault, refused_features
+from hive.models.faults import Fault, Kind, explain, read_fault, refused_features, revealed_output_limit
 from hive.models.tokens import estimate_request
+from hive.models.transport import NEVER_SENT, headers_for, http_client
 from hive.models.types import Message, Meter, Request, Usage
 
 MAX_REQUEST_BYTES = 32_000_000
 MAX_FAILURES_IN_A_ROW = 6
 
-_FATAL = (Kind.KEY, Kind.CREDIT)
-_OUTSIDE_THE_WORK = (Kind.RATE_LIMIT, Kind.OUTAGE, Kind.UNREACHABLE, Kind.BROKEN)
+_FATAL = (Kind.KEY, Kind.CREDIT, Kind.FORBIDDEN, Kind.REFUSED)
+_OUTSIDE_THE_WORK = (Kind.RATE_LIMIT, Kind.OVERLOAD, Kind.OUTAGE, Kind.UNREACHABLE, Kind.BROKEN)
 _TOKEN_HEADERS = ("authorization", "x-api-key", "x-goog-api-key")
 _REQUEST_HEADERS = ("accept", "anthropic-beta", "anthropic-version", "user-agent")
 _RESPONSE_HEADERS = ("content-type", "retry-after", "retry-after-ms")
-_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, httpx2.UnsupportedProtocol)
-_TIMEOUT = httpx2.Timeout(None, connect=10)  # the engine's deadline limits the rest
 
 
 class Gateway(ThreadingTCPServer):
@@ -65,6 +63,7 @@ class Gateway(ThreadingTCPServer):
         self._default_max_tokens = default_max_tokens
         self._kill_engine = kill_engine
         self._failures = 0
+        self._output_limit: int | None = None
         self._connections: set[socket.socket] = set()
         self._lock = threading.Lock()
 
@@ -102,13 +101,14 @@ class Gateway(ThreadingTCPServer):
     async def forward(self, client: "_Handler", url: str, body: Json) -> None:
         if not (self.route.key.isascii() and self.route.key.isprintable()):
             raise explain(Fault(Kind.KEY), self.route.endpoint, 1)
-        asked = self.route.asked_tokens(body) or self._default_max_tokens
+        asked = self.route.endpoint.max_tokens or self.route.asked_tokens(body) or self._default_max_tokens
+        asked = min(asked, self._output_limit or asked)
         prompt = Message("user", json.dumps(body, ensure_ascii=False))
         request = await self._meter.admit(
             Request(messages=(prompt,), max_tokens=asked, headers=self._headers)
         )
         # A request that is cancelled halfway may have been billed all the same.
-        tally, billed = Tally(), True
+        tally, billed, limit = Tally(), True, None
         try:
             await self._relay(client, url, self.route.bounded(body, min(asked, request.max_tokens)), tally)
             tally.finish()
@@ -119,15 +119,20 @@ class Gateway(ThreadingTCPServer):
             client.refuse(502, fault.detail)
         except _Refused as refusal:
             billed = False
-            self._note(refusal.fault)
-            client.begin(refusal.status, refusal.headers)
-            client.wfile.write(refusal.body)
+            if limit := revealed_output_limit(refusal.fault, request.max_tokens):
+                self._output_limit = limit
+            else:
+                self._note(refusal.fault)
+                client.begin(refusal.status, refusal.headers)
+                client.wfile.write(refusal.body)
         except (asyncio.CancelledError, ConnectionError):
             if tally.written:  # engines hang up as soon as they have seen the last event
                 self._note(read_fault(200, tally.error) if tally.error else None)
             raise
         finally:
             self._settle(request, tally if billed else None)
+        if limit:  # the cap was the gateway's doing, so the engine need not hear of it
+            await self.forward(client, url, body)
 
     def _settle(self, request: Request, tally: Tally | None) -> None:
         usage = Usage()
@@ -142,13 +147,12 @@ class Gateway(ThreadingTCPServer):
 
     async def _relay(self, client: "_Handler", url: str, body: Json, tally: Tally) -> None:
         headers = {name: client.headers[name] for name in _REQUEST_HEADERS if name in client.headers}
-        headers |= {"content-type": "application/json", **self._headers, **self.route.credentials()}
+        headers |= {"content-type": "application/json", **self._headers}
+        headers |= headers_for(self.route.endpoint, self.route.wire or "")
         content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
-        # Loading the trusted certificates is slow, and plain HTTP has no use for them.
-        secure, proxied = not url.lower().startswith("http:"), not is_local(self.route.endpoint)
         try:
             async with (
-                httpx2.AsyncClient(timeout=_TIMEOUT, verify=secure, trust_env=proxied) as http,
+                http_client(httpx2.AsyncClient, self.route.endpoint) as http,
                 http.stream("POST", url, headers=headers, content=content) as response,
             ):
                 if not response.is_success:
@@ -157,7 +161,7 @@ class Gateway(ThreadingTCPServer):
                 async for chunk in response.aiter_bytes():
                     tally.feed(chunk)
                     client.wfile.write(chunk)
-        except _NEVER_SENT as error:
+        except NEVER_SENT as error:
             raise Fault(Kind.UNREACHABLE, str(error)) from None
         except httpx2.HTTPError as error:
             raise Fault(Kind.BROKEN, type(error).__name__) from None
@@ -179,8 +183,7 @@ class _Refused(Exception):
         said: object = self.body.decode(errors="replace")
         with suppress(ValueError):
             said = json.loads(self.body)
-        # Gemini answers a bad key with 400.
-        self.fault = read_fault(401 if b"API_KEY_INVALID" in body else self.status, said, self.headers)
+        self.fault = read_fault(self.status, said, self.headers)
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -5,13 +5,15 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from hive.engines.records import Engine, EngineWire
 from hive.i18n import tr
 from hive.models.backend import Counts
-from hive.models.dialects import base_url_of, dialect_of
+from hive.models.dialects import base_url_of, dialect_of, query_of
 from hive.models.tokens import estimate_tokens
+from hive.models.usage import member, read_counts
+from hive.models.wires import chat, messages, responses
 from hive.settings.endpoint import Endpoint
 
 Json = dict[str, Any]
@@ -33,12 +35,6 @@ class Route:
     def key(self) -> str:
         return (self.endpoint.api_key or "").strip()
 
-    def credentials(self) -> dict[str, str]:
-        header = {"messages": "x-api-key", "gemini": "x-goog-api-key"}.get(self.wire or "")
-        if not self.key:
-            return {}
-        return {header: self.key} if header else {"authorization": f"Bearer {self.key}"}
-
     def url_for(self, path: str) -> str | None:
         """The provider's URL for a generation request. Nothing else of its API is open to an engine."""
         base, path = base_url_of(self.endpoint), path.partition("?")[0]
@@ -47,10 +43,11 @@ class Route:
             query = {"generateContent": "", "streamGenerateContent": "?alt=sse"}.get(method)
             model = quote(self.endpoint.model, safe="")
             return None if query is None else f"{base}/v1beta/models/{model}:{method}{query}"
+        own = f"?{urlencode(query_of(self.endpoint))}".rstrip("?")
         if self.wire == "messages":
-            return f"{base.removesuffix('/v1')}/v1/messages" if path.endswith("/messages") else None
+            return f"{base.removesuffix('/v1')}/v1/messages{own}" if path.endswith("/messages") else None
         ending = "/chat/completions" if self.wire == "chat" else "/responses"
-        return base + ending if path.endswith(ending) else None
+        return base + ending + own if path.endswith(ending) else None
 
     def asked_tokens(self, body: Json) -> int | None:
         holder, names = self._limit_fields(body)
@@ -64,14 +61,19 @@ class Route:
         holder[names[0]] = max_tokens
         if self.wire != "gemini":
             body["model"] = self.endpoint.model
-        if self.wire == "chat" and body.get("stream"):
+        dialect = dialect_of(self.endpoint)
+        if self.wire == "chat" and body.get("stream") and not dialect.counts_unasked:
             body["stream_options"] = {"include_usage": True}
-        # An engine cannot see that DeepSeek is behind the gateway, so it may leave out what DeepSeek demands.
-        if self.wire == "chat" and dialect_of(self.endpoint).reasoning_on_every_turn:
-            for message in body.get("messages", ()):
-                if message.get("role") == "assistant":
-                    message.setdefault("reasoning_content", "")
-        if _count(_member(body, "thinking").get("budget_tokens")) >= max_tokens:
+        # An engine cannot see who is behind the gateway, so it may leave out what that provider demands.
+        if self.wire == "chat":
+            chat.complete_history(body.get("messages", []), dialect)
+        wire = {"chat": chat, "responses": responses, "messages": messages}.get(self.wire or "")
+        if wire and (effort := self.endpoint.reasoning_effort):
+            for name, value in wire.effort_fields(effort, dialect).items():
+                body[name] = member(body, name) | value if name in ("reasoning", "output_config") else value
+        if self.wire in ("chat", "responses") and self.endpoint.temperature is not None:
+            body["temperature"] = self.endpoint.temperature
+        if _count(member(body, "thinking").get("budget_tokens")) >= max_tokens:
             body["thinking"]["budget_tokens"] = max_tokens - 1
             if max_tokens <= _SMALLEST_THINKING:
                 del body["thinking"]
@@ -86,7 +88,8 @@ class Route:
 
 def route_for(engine: Engine, endpoint: Endpoint) -> Route:
     """HIVE's model where the engine speaks its wire format, otherwise the engine's own provider."""
-    if endpoint.provider != "embedded" and endpoint.wire in engine.wires:
+    # The gateway can send a key, but cannot sign in to a cloud.
+    if endpoint.provider not in ("embedded", "bedrock", "vertex") and endpoint.wire in engine.wires:
         return Route(endpoint, endpoint.wire)
     own, wire = engine.provider, next(iter(engine.wires), None)
     if own and (key := os.environ.get(own.key_env)):
@@ -126,47 +129,27 @@ class Tally:
         self._read(b"\n".join(self._document))
 
     def counts(self) -> Counts:
-        details = _member(self._usage, "prompt_tokens_details") | _member(self._usage, "input_tokens_details")
-        usage = self._usage | details
-
-        def first(*names: str) -> int:
-            return next(filter(None, (_count(usage.get(name)) for name in names)), 0)
-
-        # Only Anthropic counts cached tokens apart from the rest of the input.
-        read, written = first("cache_read_input_tokens"), first("cache_creation_input_tokens")
-        plain = first("input_tokens") + read + written
-        return Counts(
-            input=first("prompt_tokens", "promptTokenCount") or plain,
-            output=first("completion_tokens", "output_tokens", "candidatesTokenCount")
-            + first("thoughtsTokenCount"),
-            cache_read=read or first("cached_tokens", "prompt_cache_hit_tokens", "cachedContentTokenCount"),
-            cache_write=written,
-        )
+        return read_counts(self._usage)
 
     def _read(self, text: bytes) -> None:
         with suppress(ValueError, RecursionError):
             event = json.loads(text)
             self.written += _written(event)
             # A Messages stream opens with the input's count and a placeholder for the output's.
-            if opening := _member(_member(event, "message"), "usage"):
+            if opening := member(member(event, "message"), "usage"):
                 self._usage = opening | {"output_tokens": 0}
-            for holder in (event, _member(event, "response")):
-                usage = _member(holder, "usage") | _member(holder, "usageMetadata")
+            for holder in (event, member(event, "response")):
+                usage = member(holder, "usage") | member(holder, "usageMetadata")
                 self._usage |= {name: value for name, value in usage.items() if value}
-                self.error = _member(holder, "error") or self.error
+                self.error = member(holder, "error") or self.error
 
 
 def _written(value: object, name: str = "") -> int:
     if isinstance(value, dict):
-        return sum(_written(member, key) for key, member in value.items())
+        return sum(_written(each, key) for key, each in value.items())
     if isinstance(value, list):
-        return sum(_written(member, name) for member in value)
+        return sum(_written(each, name) for each in value)
     return estimate_tokens(value) if isinstance(value, str) and name in _WRITTEN else 0
-
-
-def _member(value: object, name: str) -> Json:
-    member = value.get(name) if isinstance(value, dict) else None
-    return member if isinstance(member, dict) else {}
 
 
 def _count(value: object) -> int:

@@ -30,7 +30,16 @@ def check_setup(settings: Settings, options: Options) -> set[Endpoint]:
         with _blaming_tools_of(role.name):
             check_tools(role.tools, settings)
     pick_engine((options.engine or settings.coder.engine).lower(), settings, endpoints["coder"], warn_once)
-    if any(endpoint.provider == "embedded" for endpoint in endpoints.values()):
+    in_use = {
+        *endpoints.values(),
+        *(endpoint_for(role, settings, options, is_retry=True) for role in roles.values()),
+    }
+    for endpoint in in_use:
+        if endpoint.provider in ("bedrock", "vertex"):
+            from hive.models.clients import load_sdk
+
+            load_sdk(endpoint)
+    if any(endpoint.provider == "embedded" for endpoint in in_use):
         from hive.models.embedded import load_library
 
         load_library()
@@ -41,7 +50,7 @@ def check_setup(settings: Settings, options: Options) -> set[Endpoint]:
         from hive.cluster.access import check_cluster
 
         check_cluster(settings.cluster)
-    return set(endpoints.values())
+    return in_use
 
 
 def try_servers(settings: Settings, sandbox: Sandbox) -> None:

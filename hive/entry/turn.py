@@ -17,7 +17,7 @@ from hive.entry.inputs import checked_flags, parse_variables
 from hive.entry.questions import Ask, Question
 from hive.errors import Interrupted, StopFlag, Stopped, Waiting
 from hive.learning.lessons import learn_from
-from hive.models.remote import load_sdk
+from hive.models.clients import load_sdk
 from hive.orchestrator.requests import checked_words, create_build
 from hive.orchestrator.runner import BuildRunner, as_stop
 from hive.progress import Progress, publish

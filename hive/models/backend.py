@@ -1,9 +1,11 @@
 """What the retry loop asks of a server or of the embedded model: one try."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, NamedTuple, Protocol
 
-from hive.models.types import Capabilities, Message, OnText, Request, Stop
+from hive.models.types import Capabilities, Message, Request, Stop
+from hive.settings.schema import Wire
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,17 @@ class Counts:
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
+    usd: float | None = None  # where the provider says what it charged
+
+
+class Piece(NamedTuple):
+    """What one event of a stream adds. A thought that the provider hides has no text."""
+
+    kind: Literal["thought", "text", "call"]
+    text: str = ""
+
+
+OnPiece = Callable[[Piece], None]
 
 
 @dataclass(frozen=True)
@@ -31,10 +44,13 @@ class Try:
     refused: frozenset[str]  # features that this server turned down before
     seconds: float  # left until the deadline
     last: bool
+    wire: Wire
+    effort: str | None
+    silence: float  # the seconds for which a reply's text may pause
 
 
 class Backend(Protocol):
-    async def send(self, attempt: Try, on_text: OnText | None) -> Answer:
+    async def send(self, attempt: Try, on_piece: OnPiece) -> Answer:
         """Ask once, or raise `Fault`."""
 
     def discover(self) -> Capabilities | None:

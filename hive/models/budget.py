@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from hive.errors import Stopped
-from hive.models.tokens import estimate_request
+from hive.models.tokens import estimate_billed
 from hive.models.types import Request, Usage
 
 Price = Callable[[int, int], float | None]
@@ -53,7 +53,7 @@ class Budget(ABC):
         while True:
             self.before_call()
             with self._lock:
-                prompt = estimate_request(request) + self.underestimate
+                prompt = estimate_billed(request) + self.underestimate
                 by_tokens, by_dollars = self._room(prompt, request.max_tokens, price)
                 room, shortage = min(by_tokens, by_dollars, request.max_tokens), None
                 if room < request.max_tokens and not self._reserved:
@@ -75,7 +75,7 @@ class Budget(ABC):
             self.spent += usage
             if has_reply:
                 beyond = usage.input_tokens + max(usage.output_tokens - request.max_tokens, 0)
-                self.underestimate = max(self.underestimate, beyond - estimate_request(request))
+                self.underestimate = max(self.underestimate, beyond - estimate_billed(request))
             elif reservation and usage.input_tokens and not usage.output_tokens:
                 self.unconfirmed += reservation.reply  # it broke off, and the provider may have written on
             with suppress(OSError):  # the account still holds the worst case, and the reply must be stored
@@ -90,6 +90,8 @@ class Budget(ABC):
         """The reply tokens that each cap leaves."""
         taken = self.spent + self._open_calls()
         by_tokens = self.tokens - taken.total_tokens - prompt
+        if self.usd and self.spent.usd >= self.usd:  # a provider's own figures count, listed or not
+            return by_tokens, -1
         if not self.usd or (reading := price(prompt, 0)) is None:
             return by_tokens, max(by_tokens, wanted)
         left = self.usd - taken.usd - reading

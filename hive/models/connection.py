@@ -1,22 +1,26 @@
 """The one retry loop, between a caller's request and a backend's tries."""
 
 import asyncio
+import copy
+import dataclasses
 import random
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
+from typing import Self
 
 from msgspec.structs import replace
 
 from hive.i18n import tr
-from hive.models import prices
+from hive.models import notices, prices
+from hive.models.activity import Arrivals
 from hive.models.backend import Answer, Backend, Counts, Try
-from hive.models.dialects import address_of, dialect_of, is_local
+from hive.models.dialects import address_of, dialect_of, ignores_temperature, is_known_to_reason, is_local
 from hive.models.faults import Fault, Kind, explain
-from hive.models.lessons import Lessons, truncated_context
-from hive.models.tokens import estimate_message, estimate_request, estimate_tokens
+from hive.models.lessons import REASONING_ROOM, Lessons, truncated_context
+from hive.models.tokens import estimate_message, estimate_request
 from hive.models.types import Capabilities, Meter, Model, OnText, Reply, Request, Usage
 from hive.settings.endpoint import Endpoint
 from hive.settings.schema import Settings
@@ -25,6 +29,7 @@ from hive.settings.schema import Settings
 # outlast a limit that is counted by the minute.
 FIRST_PAUSE = {
     Kind.RATE_LIMIT: 2.0,
+    Kind.OVERLOAD: 0.5,
     Kind.OUTAGE: 0.5,
     Kind.UNREACHABLE: 0.4,
     Kind.BROKEN: 0.25,
@@ -34,10 +39,14 @@ FIRST_PAUSE = {
 }
 _LONGEST_PAUSE = 60
 _FEWER_TRIES = {Kind.UNREACHABLE: 3, Kind.BLANK: 3, Kind.ALL_REASONING: 3}
+_OVERLOADS_A_TRY = 3  # with the usual six tries, an overload is waited out for nine minutes
+_PATIENCE_AFTER_A_STALL = 4  # the silence may have been a server's way, not its failure
 _MAYBE_BILLED = (Kind.BROKEN, Kind.STALLED)
 
 
 class Connection(Model):
+    _adds_room_to_reason = True
+
     def __init__(
         self,
         endpoint: Endpoint,
@@ -52,44 +61,50 @@ class Connection(Model):
         self._meter = meter
         self._notify = notify or (lambda notice: None)
         self._dialect = dialect_of(endpoint)
-        tool_calls = False if endpoint.provider == "embedded" else endpoint.tool_calls
-        self._lessons = Lessons(endpoint.context_tokens, tool_calls)
-        self._found: Capabilities | None = None
+        self._lessons = Lessons(endpoint, self._notify)
         self._discovering = threading.Lock()
-        self._truncation_told = threading.Lock()
+
+    def tuned(self, endpoint: Endpoint) -> Self:
+        """The same model with another role's settings. What either learns about the server, both know."""
+        twin = copy.copy(self)
+        twin.endpoint = endpoint
+        return twin
 
     async def generate(self, request: Request, on_text: OnText | None = None) -> Reply:
-        limits = self._limits
+        limits, request = self._limits, self._as_configured(request)
         seconds = limits.local_deadline_seconds if is_local(self.endpoint) else limits.deadline_seconds
         deadline = time.monotonic() + seconds
         failures: Counter[Kind] = Counter()
         while True:
-            fitted, refused = self._lessons.apply(request), self._lessons.refused
-            admitted = await self._admit(fitted)
-            attempt = Try(
-                admitted, refused, deadline - time.monotonic(), failures.total() + 1 >= limits.max_tries
-            )
+            queued = time.monotonic()
+            admitted = await self._admit(self._lessons.apply(request, self._room_to_reason()))
+            arrivals = Arrivals(on_text)
+            deadline += arrivals.began - queued  # the wait was for other calls' share of the budget
+            attempt = self._attempt(admitted, deadline - arrivals.began, failures)
             try:
-                return await self._try(attempt, request, failures, on_text)
+                return await self._try(attempt, request, failures, arrivals)
             except Fault as fault:
-                if self._lessons.learn(fault, admitted, refused):
+                deadline += arrivals.latest - arrivals.began  # a model at work is not keeping anyone waiting
+                if self._lessons.learn(fault, attempt):
                     continue
                 failures[fault.kind] += 1
+                self._lessons.stalls += fault.kind is Kind.STALLED and arrivals.tokens > 0
                 pause = _pause(fault, failures)
                 if pause is None or attempt.last or time.monotonic() + pause >= deadline:
                     raise explain(fault, self.endpoint, failures.total()) from None
-                self._announce(fault, pause)
+                self._announce(fault, pause, admitted)
             await asyncio.sleep(pause)
 
     def capabilities(self) -> Capabilities:
-        with self._discovering:
-            if self._found is None:
-                self._found = self._discover()
         configured, lessons = self.endpoint.tool_calls, self._lessons
+        with self._discovering:
+            found = lessons.found = lessons.found or self._discover()
+        if not (found.tool_calls or found.small) and configured is None:
+            lessons.tell_once("tools", notices.dropped("tools", self.name))
         return Capabilities(
-            context_tokens=lessons.context_tokens or self._found.context_tokens,
-            tool_calls="tools" not in lessons.refused and bool(configured or self._found.tool_calls),
-            small=self._found.small,
+            context_tokens=lessons.context_tokens or found.context_tokens,
+            tool_calls="tools" not in lessons.refused and bool(configured or found.tool_calls),
+            small=found.small,
         )
 
     def price(self, input_tokens: int, output_tokens: int) -> float | None:
@@ -116,34 +131,60 @@ class Connection(Model):
     async def _admit(self, request: Request) -> Request:
         return await self._meter.admit(request) if self._meter else request
 
-    async def _try(
-        self, attempt: Try, asked: Request, failures: Counter[Kind], on_text: OnText | None
-    ) -> Reply:
+    def _as_configured(self, request: Request) -> Request:
+        endpoint = self.endpoint
+        temperature = endpoint.temperature if request.temperature is None else request.temperature
+        if temperature is not None and ignores_temperature(endpoint):
+            self._lessons.tell_once("temperature", notices.dropped("temperature", self.name))
+        return replace(request, temperature=temperature, max_tokens=endpoint.max_tokens or request.max_tokens)
+
+    def _room_to_reason(self) -> int:
+        """A thought that is cut off is paid for and lost, so the room is there from the first try."""
+        reasons = self._lessons.reasons or is_known_to_reason(self.endpoint)
+        return (
+            REASONING_ROOM[0] if reasons and self._adds_room_to_reason and not self.endpoint.max_tokens else 0
+        )
+
+    def _attempt(self, request: Request, seconds: float, failures: Counter[Kind]) -> Try:
+        lessons, effort = self._lessons, self.endpoint.reasoning_effort
+        overloads = failures[Kind.OVERLOAD]
+        tries = failures.total() - overloads + overloads // _OVERLOADS_A_TRY + 1
+        return Try(
+            request,
+            lessons.refused,
+            seconds,
+            last=tries >= self._limits.max_tries,
+            wire=lessons.wire,
+            effort=None if f"effort:{effort}" in lessons.refused else effort,
+            silence=self._limits.silence_seconds * _PATIENCE_AFTER_A_STALL ** min(lessons.stalls, 4),
+        )
+
+    async def _try(self, attempt: Try, asked: Request, failures: Counter[Kind], arrivals: Arrivals) -> Reply:
         """Send one admitted request, and settle it however it ends."""
         request, usage, reply = attempt.request, Usage(), None
-        shown: list[str] = []
-
-        def show(text: str) -> None:
-            if on_text and (shown or text.strip()):
-                on_text(text)
-                shown.append(text)
-
         try:
             try:
-                answer = await self._backend.send(attempt, show if on_text else None)
+                answer = await self._backend.send(attempt, arrivals.take)
             except (Fault, asyncio.CancelledError) as error:
-                if shown or not isinstance(error, Fault) or error.kind in _MAYBE_BILLED:
-                    usage = self._usage(Counts(estimate_request(request), estimate_tokens("".join(shown))))
+                is_cut = not isinstance(error, Fault) or error.kind in _MAYBE_BILLED
+                if is_cut or arrivals.tokens:
+                    # Where the line broke, the model may have written on: the budget holds its whole cap.
+                    written = 0 if is_cut else min(arrivals.tokens, request.max_tokens)
+                    usage = prices.usage(self.endpoint, Counts(estimate_request(request), written))
                 raise
-            usage = self._usage(_completed_counts(answer, request))
+            usage = prices.usage(self.endpoint, _completed_counts(answer, request, arrivals.tokens))
+            self._lessons.reasons |= answer.reasoned
             self._check_for_truncation(request, answer.counts.input)
             reply = self._accept(answer, usage, attempt, asked, failures)
+            arrivals.finish(reply.message.content)
+            if not answer.counts.input and self.endpoint.provider != "embedded":
+                self._lessons.tell_once("stream_options", notices.dropped("stream_options", self.name))
             return reply
         finally:
             if self._meter:
                 self._meter.settle(request, usage, wasted=reply is None)
-            if on_text and shown and reply is None:
-                on_text("\n")  # the next try starts again from its first word
+            if reply is None:
+                arrivals.abandon()
 
     def _accept(
         self, answer: Answer, usage: Usage, attempt: Try, asked: Request, failures: Counter[Kind]
@@ -152,7 +193,8 @@ class Connection(Model):
             raise Fault(Kind.OUTAGE, tr("The provider gave up on the reply."))
         message = answer.message
         blank = not message.content.strip() and not message.tool_calls
-        if answer.stop == "length" and answer.reasoned and estimate_message(message) < asked.max_tokens / 2:
+        reasoned = answer.reasoned or (blank and is_known_to_reason(self.endpoint))  # Gemini does not say
+        if answer.stop == "length" and reasoned and estimate_message(message) < asked.max_tokens / 2:
             self._lessons.widen_for_reasoning(attempt.request.max_tokens - asked.max_tokens)
             if blank or not (failures[Kind.ALL_REASONING] or attempt.last):
                 raise Fault(Kind.ALL_REASONING)
@@ -163,33 +205,32 @@ class Connection(Model):
         text = message.content.encode("utf-8", "replace").decode()  # JSON can hold half a character
         return Reply(replace(message, content=text), usage, answer.stop, answer.model or self.name)
 
-    def _usage(self, counts: Counts) -> Usage:
-        usd = prices.dollars(self.endpoint, counts)
-        unpriced = counts.input + counts.output if usd is None else 0
-        return Usage(counts.input, counts.output, counts.cache_read, usd or 0.0, unpriced)
-
     def _check_for_truncation(self, request: Request, reported: int) -> None:
         if self._dialect.hosted or not (context := truncated_context(request, reported)):
             return
         self._lessons.lower_context(context)
-        if self._truncation_told.acquire(blocking=False):
-            self._notify(
-                tr(
-                    "{server} truncated a prompt: it read {read} of about {sent} tokens. "
-                    "Give it a larger context (Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: --ctx-size). "
-                    "Until then, prompts are kept shorter.",
-                    server=address_of(self.endpoint),
-                    read=reported,
-                    sent=estimate_request(request),
-                )
-            )
+        self._lessons.tell_once(
+            "truncation",
+            tr(
+                "{server} truncated a prompt: it read {read} of about {sent} tokens. "
+                "Give it a larger context (Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: --ctx-size). "
+                "Until then, prompts are kept shorter.",
+                server=address_of(self.endpoint),
+                read=reported,
+                sent=estimate_request(request),
+            ),
+        )
 
-    def _announce(self, fault: Fault, pause: float) -> None:
+    def _announce(self, fault: Fault, pause: float, request: Request) -> None:
         server, seconds = address_of(self.endpoint), f"{pause:.0f}"
         if fault.kind is Kind.RATE_LIMIT:
             self._notify(
                 tr("{server} is limiting requests. Waiting {seconds} s.", server=server, seconds=seconds)
             )
+        elif fault.kind is Kind.ALL_REASONING:
+            self._lessons.tell_once("widened", notices.widened(self.name, request.max_tokens))
+        elif fault.kind is Kind.OVERLOAD and pause >= 2:
+            self._notify(tr("{server} is overloaded. Waiting {seconds} s.", server=server, seconds=seconds))
         elif fault.kind is Kind.STALLED:
             self._notify(tr("The reply from {server} stalled. Asking again.", server=server))
         elif pause >= 2:
@@ -208,11 +249,11 @@ def _pause(fault: Fault, failures: Counter[Kind]) -> float | None:
     return min(FIRST_PAUSE[fault.kind] * 2.0 ** min(count - 1, 16), _LONGEST_PAUSE) * random.uniform(1, 1.2)
 
 
-def _completed_counts(answer: Answer, request: Request) -> Counts:
-    """Estimate what the server left out, and keep its figures consistent: a budget rests on them."""
+def _completed_counts(answer: Answer, request: Request, streamed: int) -> Counts:
+    """Estimate what the server left out: a budget rests on these."""
     counts = answer.counts
-    read = counts.input if counts.input > 0 else estimate_request(request)
     guessed = request.max_tokens if answer.stop == "length" else estimate_message(answer.message)
-    cache_read = min(max(counts.cache_read, 0), read)
-    cache_write = min(max(counts.cache_write, 0), read - cache_read)
-    return Counts(read, counts.output if counts.output > 0 else guessed, cache_read, cache_write)
+    guessed = max(guessed, min(streamed, request.max_tokens))
+    return dataclasses.replace(
+        counts, input=counts.input or estimate_request(request), output=counts.output or guessed
+    )

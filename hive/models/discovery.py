@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 import httpx2
+from socksio import SOCKSError
 
 from hive.models.types import Capabilities
 
@@ -23,6 +24,8 @@ def discover(http: httpx2.Client, base_url: str, model: str) -> Capabilities | N
         entry = named[0] if named or len(listed) != 1 else listed[0]
         if entry.get("owned_by") == "llamacpp":
             return _llama_cpp(http, root, entry)
+        if entry.get("owned_by") == "organization_owner":
+            return _lm_studio(http, root, entry["id"])
         # Ollama lists every model as name:tag, owned by the name's namespace.
         namespace = entry["id"].split("/")[-2] if "/" in entry["id"] else "library"
         if entry.get("owned_by") == namespace and ":" in entry["id"]:
@@ -50,12 +53,23 @@ def _llama_cpp(http: httpx2.Client, root: str, entry: dict[str, Any]) -> Capabil
     return _capabilities(context, tools, facts.get("n_params"))
 
 
+def _lm_studio(http: httpx2.Client, root: str, model: str) -> Capabilities:
+    """Only a loaded model has a context. For another, the first overflow tells it."""
+    [entry] = (each for each in _fetch(http, f"{root}/api/v0/models")["data"] if each["id"] == model)
+    context = entry.get("loaded_context_length") or Capabilities().context_tokens
+    return _capabilities(context, True, parameters_in_name(model))
+
+
 def _ollama(http: httpx2.Client, root: str, model: str) -> Capabilities:
     def served_context() -> int | None:
         running = _fetch(http, f"{root}/api/ps").get("models") or ()
         return next((each.get("context_length") for each in running if each["name"] == model), None)
 
     shown = _fetch(http, f"{root}/api/show", {"model": model})
+    facts, has_tools = shown.get("model_info") or {}, "tools" in shown.get("capabilities", ["tools"])
+    if shown.get("remote_host") or model.endswith(("-cloud", ":cloud")):  # served with its whole context
+        whole = (size for name, size in facts.items() if name.endswith(".context_length"))
+        return _capabilities(next(whole, Capabilities().context_tokens), has_tools, None)
     parameters = shown["model_info"].get("general.parameter_count")
     if (context := served_context()) is None:
         # Ollama tells the context that it serves only for a loaded model. An empty prompt loads it.
@@ -63,7 +77,7 @@ def _ollama(http: httpx2.Client, root: str, model: str) -> Capabilities:
         context = served_context()
     configured = re.search(r"^num_ctx\s+(\d+)", shown.get("parameters", ""), re.M)
     context = context or (int(configured[1]) if configured else _OLLAMA_DEFAULT_CONTEXT)
-    return _capabilities(context, "tools" in shown.get("capabilities", ["tools"]), parameters)
+    return _capabilities(context, has_tools, parameters)
 
 
 def _capabilities(context: int, tools: bool, parameters: float | None) -> Capabilities:
@@ -78,5 +92,5 @@ def _fetch(http: httpx2.Client, url: str, body: object = None, seconds: float = 
         return (
             http.request("POST" if body else "GET", url, json=body, timeout=seconds).raise_for_status().json()
         )
-    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError):
+    except (httpx2.HTTPError, httpx2.InvalidURL, SOCKSError, ValueError):
         return {}

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from hive.i18n import tr
-from hive.models.backend import Answer, Counts, Try
+from hive.models.backend import Answer, Counts, OnPiece, Piece, Try
 from hive.models.errors import ProviderError
 from hive.models.faults import Fault, Kind, read_fault
 from hive.models.quantise import load_failure, quantised
-from hive.models.types import Capabilities, Message, OnText, Request
+from hive.models.types import Capabilities, Message, Request
 from hive.models.weights import download, folder_of, pending_download
 from hive.settings.install import require_extra
 
@@ -52,14 +52,14 @@ class Embedded:
                 context = min(context, config["max_position_embeddings"])
         return Capabilities(context, tool_calls=False, small=True)
 
-    async def send(self, attempt: Try, on_text: OnText | None) -> Answer:
+    async def send(self, attempt: Try, on_piece: OnPiece) -> Answer:
         limit = asyncio.timeout(attempt.seconds)
         try:
             async with limit:
                 while not _turn.acquire(blocking=False):  # polled, so that the wait can be cancelled
                     await asyncio.sleep(0.05)
                 try:
-                    return await self._generate(attempt.request, on_text)
+                    return await self._generate(attempt.request, on_piece)
                 finally:
                     _turn.release()
         except TimeoutError:
@@ -67,7 +67,7 @@ class Embedded:
                 raise
             raise Fault(Kind.STALLED) from None
 
-    async def _generate(self, request: Request, on_text: OnText | None) -> Answer:
+    async def _generate(self, request: Request, on_piece: OnPiece) -> Answer:
         if self._model not in _runners:
             _runners[self._model] = await self._load()
         text = ""
@@ -75,8 +75,8 @@ class Embedded:
             async for chunk in chunks:
                 choice = chunk.choices[0]
                 text += choice.delta.content or ""
-                if on_text and choice.delta.content:
-                    on_text(choice.delta.content)
+                if choice.delta.content:
+                    on_piece(Piece("text", choice.delta.content))
                 if choice.finish_reason:
                     usage = chunk.usage
                     counts = Counts(usage.prompt_tokens, usage.completion_tokens) if usage else Counts()

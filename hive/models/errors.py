@@ -17,3 +17,7 @@ class ContextOverflow(ProviderError):
     def __init__(self, message: str, context_tokens: int | None = None) -> None:
         super().__init__(message)
         self.context_tokens = context_tokens
+
+
+class Refused(ProviderError):
+    """The model, or its provider's filter, declined the request."""

@@ -18,7 +18,7 @@ class DeepSeek(Tiered):
 
 class OpenRouter(Tiered):
     provider = "openrouter"
-    tiers = ("deepseek/deepseek-v4.1-flash", "deepseek/deepseek-v4.1-flash", "deepseek/deepseek-v4-pro")
+    tiers = ("deepseek/deepseek-v4.1-flash", "deepseek/deepseek-v4.1-flash", "deepseek/deepseek-v4-pro-0813")
 
 
 class Compatible(Preset):

@@ -16,6 +16,7 @@ from hive.settings.schema import Settings, Wire
 class Preset(Connection):
     provider: ClassVar[str] = "custom"
     wire: ClassVar[Wire] = "chat"
+    _adds_room_to_reason = False  # a program's max_tokens is its own choice
 
     def __init__(
         self,

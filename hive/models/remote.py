@@ -1,58 +1,57 @@
 """One try against a server, through its provider's SDK."""
 
 import json
-import ssl
+import re
 import string
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-from importlib import import_module
+from dataclasses import replace
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import httpx2
 
+from hive.errors import HiveError
 from hive.i18n import tr
-from hive.models.backend import Answer, Try
-from hive.models.dialects import base_url_of, dialect_of, is_local
+from hive.models.backend import Answer, OnPiece, Try
+from hive.models.clients import load_sdk, open_client, sign_in_fault
+from hive.models.dialects import base_url_of, dialect_of
 from hive.models.discovery import discover
 from hive.models.faults import Fault, Kind, read_fault
-from hive.models.types import Capabilities, OnText
+from hive.models.transport import NEVER_SENT, headers_for, http_client
+from hive.models.types import Capabilities
 from hive.models.watchdog import Watchdog
 from hive.models.wires import Json, WireFormat, chat, messages, responses
 from hive.settings.endpoint import Endpoint
 
 _WIRES: dict[str, WireFormat] = {"chat": chat, "responses": responses, "messages": messages}
-_TIMEOUT = httpx2.Timeout(None, connect=10)  # the watchdog limits the rest
-_PLAIN_HEADERS = ("accept", "anthropic-version", "connection", "content-", "host", "user-agent")
-_importing = threading.Lock()
+_EVENT = re.compile(rb"\s*(data|event|):")
 
 
 class Remote:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._dialect = dialect_of(endpoint)
-        self._wire = _WIRES[endpoint.wire]
         self._url = base_url_of(endpoint)
         self._key = (endpoint.api_key or "").strip()
 
     def discover(self) -> Capabilities | None:
         if not self._key_is_sendable():
             return None
-        with httpx2.Client(headers=self._credentials(), **self._http_options()) as http:
+        headers = headers_for(self._endpoint, self._endpoint.wire)
+        with http_client(httpx2.Client, self._endpoint, headers=headers) as http:
             return discover(http, self._url, self._endpoint.model)
 
-    async def send(self, attempt: Try, on_text: OnText | None) -> Answer:
+    async def send(self, attempt: Try, on_piece: OnPiece) -> Answer:
         if not self._key_is_sendable():
             raise Fault(Kind.KEY, tr("The key holds a character that no key has."))
         if not self._key and self._url == self._dialect.base_url:
             raise Fault(Kind.KEY)
         sdk = load_sdk(self._endpoint)
-        watchdog = Watchdog(attempt, streamed=on_text is not None)
+        watchdog = Watchdog(attempt)
         try:
             async with watchdog.limit:
-                body = await self._exchange(sdk, attempt, on_text, watchdog)
+                body = await self._exchange(sdk, attempt, on_piece, watchdog)
         except TimeoutError:
             if not watchdog.limit.expired():
                 raise
@@ -62,91 +61,74 @@ class Remote:
         except sdk.APIConnectionError as error:
             raise _connection_fault(error.__cause__ or error) from None
         except sdk.APIError as error:
-            raise read_fault(200, error.body) from None
-        except (httpx2.HTTPError, json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise read_fault(200, error.body or error.message) from None
+        except (
+            httpx2.HTTPError,
+            *NEVER_SENT,
+            json.JSONDecodeError,
+            UnicodeDecodeError,
+            RecursionError,
+        ) as error:
             raise _connection_fault(error) from None
+        except (Fault, HiveError):
+            raise
+        except Exception as error:
+            if self._endpoint.provider in ("bedrock", "vertex") and (fault := sign_in_fault(error)):
+                raise fault from None
+            raise
         with _malformed_is_a_fault():
             if body.get("error"):
                 raise read_fault(200, body)
-            return self._wire.decode(body, attempt.request, self._dialect)
+            return _WIRES[attempt.wire].decode(body, attempt.request, self._dialect)
 
-    async def _exchange(self, sdk: Any, attempt: Try, on_text: OnText | None, watchdog: Watchdog) -> Any:
-        streamed = on_text is not None
-        body = self._wire.encode(attempt.request, self._dialect, attempt.refused, streamed)
-        body |= {"model": self._endpoint.model} | ({"stream": True} if streamed else {})
-        # A client belongs to one event loop, and callers bring their own: so each try has a client.
-        async with self._client(sdk, attempt.request.headers, watchdog) as client:
-            response = await client.post(
-                self._wire.PATH,
+    async def _exchange(self, sdk: Any, attempt: Try, on_piece: OnPiece, watchdog: Watchdog) -> Any:
+        wire, streamed = _WIRES[attempt.wire], "stream" not in attempt.refused
+        body = wire.encode(attempt, self._endpoint.model, self._dialect) | (
+            {"stream": True} if streamed else {}
+        )
+        headers = {
+            quote(name, safe=""): _header_value(text) for name, text in attempt.request.headers.items()
+        }
+        # The watchdog tells keep-alives from content, which it cannot do once they are compressed.
+        headers["Accept-Encoding"] = "identity"
+        endpoint = replace(self._endpoint, wire=attempt.wire)
+        async with http_client(
+            httpx2.AsyncClient, endpoint, event_hooks={"response": [watchdog.watch]}
+        ) as http:
+            client = await open_client(sdk, endpoint, headers, http)
+            stream = await client.post(
+                wire.PATH,
                 cast_to=object,
-                content=json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(
-                    "utf-8", "replace"
-                ),
+                body=json.loads(json.dumps(body, ensure_ascii=False).encode("utf-8", "replace")),
                 stream=streamed,
                 stream_cls=sdk.AsyncStream[object],
             )
-            if on_text is None:
-                return response
+            if not streamed:
+                return stream
             events: list[Json] = []
-            async with response:
-                async for event in response:
-                    watchdog.saw_event()
+            async with stream:
+                # Some servers answer in one piece whatever they are asked, and some mislabel a stream.
+                if watchdog.is_whole and not _EVENT.match(content := await stream.response.aread()):
+                    return json.loads(content)
+                async for event in stream:
                     events.append(event)
                     with _malformed_is_a_fault():
-                        text = self._wire.text_in(event)
-                    if text:
-                        on_text(text)
+                        piece = wire.piece_in(event)
+                    if piece:
+                        watchdog.saw(piece, may_hold_a_call=self._may_hold_a_call(attempt, event))
+                        on_piece(piece)
         with _malformed_is_a_fault():
-            return self._wire.assemble(events)
+            return wire.assemble(events)
 
-    def _client(self, sdk: Any, headers: dict[str, str], watchdog: Watchdog) -> Any:
-        async def set_headers(request: httpx2.Request) -> None:
-            # An SDK adds credentials and account names from the environment, which only its maker may see.
-            if self._endpoint.provider != sdk.__name__:
-                for name in list(request.headers):
-                    from_url = name == "authorization" and urlsplit(self._url).username
-                    if not (name.startswith(_PLAIN_HEADERS) or from_url):
-                        del request.headers[name]
-            request.headers.update(
-                {quote(name, safe=""): _header_value(text) for name, text in headers.items()}
-            )
-            # The watchdog tells keep-alives from content, which it cannot do once they are compressed.
-            request.headers.update({"Accept-Encoding": "identity", "Content-Type": "application/json"})
-            request.headers.update(self._credentials())
-
-        hooks: dict[str, list[Any]] = {"request": [set_headers], "response": [watchdog.watch]}
-        anthropic = self._wire is messages
-        return (sdk.AsyncAnthropic if anthropic else sdk.AsyncOpenAI)(
-            api_key=self._key or "none",  # given none, an SDK would look for one
-            base_url=self._url.removesuffix("/v1") if anthropic else self._url,
-            max_retries=0,
-            timeout=_TIMEOUT,
-            http_client=httpx2.AsyncClient(event_hooks=hooks, **self._http_options()),
-        )
-
-    def _http_options(self) -> dict[str, Any]:
-        return {"verify": _tls(self._url.startswith("http:")), "trust_env": not is_local(self._endpoint)}
-
-    def _credentials(self) -> dict[str, str]:
-        if not self._key:
-            return {}
+    def _may_hold_a_call(self, attempt: Try, event: Json) -> bool:
+        """Ollama and several providers send a tool call only once it is whole."""
+        is_ollama = event.get("system_fingerprint") == "fp_ollama" or self._endpoint.provider == "ollama"
         return (
-            {"X-Api-Key": self._key} if self._wire is messages else {"Authorization": f"Bearer {self._key}"}
+            bool(attempt.request.tools) and attempt.wire != "messages" and (self._dialect.hosted or is_ollama)
         )
 
     def _key_is_sendable(self) -> bool:
         return self._key.isascii() and self._key.isprintable()
-
-
-def load_sdk(endpoint: Endpoint) -> Any:
-    with _importing:  # threads that import one large package together can deadlock
-        return import_module("anthropic" if _WIRES[endpoint.wire] is messages else "openai")
-
-
-@cache
-def _tls(unused: bool) -> ssl.SSLContext:
-    """Loading the trusted certificates is slow, so it is done once, and not at all for plain HTTP."""
-    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if unused else httpx2.create_ssl_context()
 
 
 def _header_value(text: str) -> str:
@@ -156,8 +138,7 @@ def _header_value(text: str) -> str:
 def _connection_fault(error: BaseException) -> Fault:
     if isinstance(error, Fault):
         return error
-    never_sent = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, httpx2.UnsupportedProtocol)
-    if isinstance(error, never_sent):
+    if isinstance(error, NEVER_SENT):
         return Fault(Kind.UNREACHABLE, str(error) or type(error).__name__)
     return Fault(Kind.BROKEN, str(error) if isinstance(error, httpx2.HTTPError) else _unreadable())
 

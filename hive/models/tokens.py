@@ -29,3 +29,13 @@ def estimate_request(request: Request) -> int:
         extras.append(request.schema)
     declared = sum(estimate_tokens(json.dumps(extra, ensure_ascii=False)) for extra in extras)
     return declared + sum(map(estimate_message, request.messages))
+
+
+def estimate_billed(request: Request) -> int:
+    """With the reasoning that goes back to the provider, which may bill it as input."""
+    returned = sum(
+        max(estimate_tokens(json.dumps(message.native, ensure_ascii=False)) - estimate_message(message), 0)
+        for message in request.messages
+        if message.native
+    )
+    return estimate_request(request) + returned

@@ -33,24 +33,22 @@ def request(prompt="Hello", **fields):
 
 
 @contextmanager
-def serving(answer, *, streamed=False, seconds=60, server=None, **endpoint):
+def serving(answer, *, streamed=True, seconds=60, silence=60, server=None, **endpoint):
     """A model on a loopback server, with everything that it reports."""
-    with ModelServer(answer, **(server or {})) as served:
+    with ModelServer(answer, streams=streamed, **(server or {})) as served:
         rig = SimpleNamespace(
             server=served, seen=served.requests, meter=RecordingMeter(), notices=[], shown=[]
         )
         defaults = {"provider": "custom", "model": "mock", "api_key": KEY, "key_setting": "MY_KEY"}
         rig.model = connect(
-            Endpoint(base_url=served.url, **defaults | endpoint),
-            Settings(requests=Requests(local_deadline_seconds=seconds)),
+            Endpoint(**defaults | {"base_url": served.url} | endpoint),
+            Settings(requests=Requests(local_deadline_seconds=seconds, silence_seconds=silence)),
             meter=rig.meter,
             notify=rig.notices.append,
         )
 
         def ask(*prompt, **fields):
-            return asyncio.run(
-                rig.model.generate(request(*prompt, **fields), rig.shown.append if streamed else None)
-            )
+            return asyncio.run(rig.model.generate(request(*prompt, **fields), rig.shown.append))
 
         rig.ask = ask
         yield rig

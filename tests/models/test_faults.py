@@ -115,7 +115,7 @@ def test_a_trickling_reply_leaves_room_for_a_retry(serve):
 
 def test_a_begun_body_has_its_own_limit(monkeypatch):
     monkeypatch.setattr(watchdog, "BODY_SECONDS", 0.1)
-    with serving([Stall(trickle=False), "Whole."], seconds=10**6) as rig:
+    with serving([Stall(trickle=False), "Whole."], streamed=False, seconds=10**6) as rig:
         assert rig.ask().message.content == "Whole."
 
 
@@ -198,8 +198,8 @@ def test_reasoning_that_eats_the_allowance_gets_more_room(serve):
         assert [rig.ask(max_tokens=1000).message.content for _ in range(2)] == ["First.", "Second."]
     assert [seen.body.get("max_tokens") or seen.body["max_output_tokens"] for seen in rig.seen] == [
         1000,
-        9192,
-        9192,
+        49_000,
+        49_000,
     ]
     assert rig.meter.settled[0][0].output_tokens > 0
 

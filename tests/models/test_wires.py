@@ -25,7 +25,7 @@ def test_text_and_usage_come_back(serve):
     assert rig.meter.settled == [(reply.usage, False)]
     (seen,) = rig.seen
     assert (seen.role, seen.text) == ("coder", "Be brief.\nHi")
-    assert "".join(rig.shown) == (reply.message.content if seen.body.get("stream") else "")
+    assert "".join(rig.shown) == reply.message.content and seen.body["stream"]
     assert KEY in seen.headers["x-api-key" if seen.wire == "messages" else "authorization"]
 
 

@@ -1,6 +1,7 @@
 """A loopback model server that the real SDKs can talk to, with the faults that real providers have."""
 
 import json
+import re
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from tests.support import server_formats as formats
 
 _WIRES = {"completions": "chat", "responses": "responses", "messages": "messages"}
+_CLOUD_PATH = re.compile(r"/models?/(.+?)(?:/invoke-with-response-stream|:streamRawPredict)")
 
 
 @dataclass
@@ -19,6 +21,12 @@ class Seen:
     wire: str
     body: dict
     headers: Headers  # looked up without regard to case
+    path: str = ""
+    raw: bytes = b""
+
+    @property
+    def model(self):
+        return self.body.get("model") or _CLOUD_PATH.search(self.path)[1]
 
     @property
     def role(self):
@@ -137,9 +145,13 @@ class ModelServer:
 
     An exception in it, or a request past the end of the list, fails the test when the block ends.
     `pages` maps further paths to the JSON served there; `visits` lists every path but a model request's.
+    Without `streams`, it answers in one piece whatever it is asked. `pace` is the seconds between a reply's pieces.
     """
 
-    def __init__(self, answer, *, context_tokens=None, pages=None):
+    stream_type = "text/event-stream"
+
+    def __init__(self, answer, *, context_tokens=None, pages=None, streams=True, pace=0):
+        self.streams, self.pace = streams, pace
         self.requests = []
         self.visits = []
         self.context_tokens = context_tokens
@@ -171,6 +183,9 @@ class ModelServer:
         with self._lock:
             assert self._script, f"No scripted answer is left for {seen.role}: {seen.text[-300:]!r}"
             return self._script.pop(0)
+
+    def render(self, seen, say, streamed):
+        return formats.render(seen.wire, say, seen.model, streamed)
 
     def respond_to(self, seen):
         with self._lock:
@@ -235,26 +250,30 @@ class _Handler(BaseHTTPRequestHandler):
         length = int(self.headers.get("Content-Length", 0))
         raw = self.rfile.read(length)
         wire = _WIRES.get(self.path.partition("?")[0].rpartition("/")[2])
+        wire = "messages" if _CLOUD_PATH.search(self.path) else wire
         if wire is None:
             self.do_GET()
         elif len(raw) == length:
-            seen = Seen(wire, json.loads(raw), self.headers)
+            seen = Seen(wire, json.loads(raw), self.headers, self.path, raw)
             self._act(seen, *self.server.owner.respond_to(seen))
 
     def _act(self, seen, number, answer):
-        closing = self.server.owner.closing
-        streamed = bool(seen.body.get("stream"))
-        kind = "text/event-stream" if streamed else "application/json"
+        owner, closing = self.server.owner, self.server.owner.closing
+        streamed = owner.streams and bool(seen.body.get("stream") or _CLOUD_PATH.search(seen.path))
+        kind = owner.stream_type if streamed else "application/json"
         keep_alive = ": keep-alive\n\n" if streamed else "\n"
 
         def render(say):
-            return formats.render(seen.wire, _completed(say, seen, number), seen.body["model"], streamed)
+            return owner.render(seen, _completed(say, seen, number), streamed)
 
         match answer:
-            case str():
-                self._send("".join(render(Say(answer))), kind)
-            case Say():
-                self._send("".join(render(answer)), kind)
+            case str() | Say():
+                pieces = render(Say(answer) if isinstance(answer, str) else answer)
+                pieces = [piece.encode() if isinstance(piece, str) else piece for piece in pieces]
+                self._send("", kind)
+                for piece in pieces if owner.pace else [b"".join(pieces)]:
+                    closing.wait(owner.pace)
+                    self.wfile.write(piece)
             case Blank():
                 self._send("".join(render(Say("    "))), kind)
             case Status():

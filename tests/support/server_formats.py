@@ -5,11 +5,22 @@ import json
 
 def render(wire, say, model, streamed):
     """The pieces of a response body: its events, or the two halves of its JSON."""
-    whole, events = {"chat": _chat, "responses": _responses, "messages": _messages}[wire](say, model)
     if streamed:
-        return [_event(event) for event in events] + (["data: [DONE]\n\n"] if wire == "chat" else [])
-    body = json.dumps(whole)
+        return stream(wire, events(wire, say, model))
+    body = json.dumps(_spelled(wire, say, model)[0])
     return [body[: len(body) // 2], body[len(body) // 2 :]]
+
+
+def events(wire, say, model):
+    return _spelled(wire, say, model)[1]
+
+
+def stream(wire, events):
+    return [_event(event) for event in events] + (["data: [DONE]\n\n"] if wire == "chat" else [])
+
+
+def _spelled(wire, say, model):
+    return {"chat": _chat, "responses": _responses, "messages": _messages}[wire](say, model)
 
 
 def error(wire, message, code, streamed):
@@ -84,6 +95,8 @@ def _responses(say, model):
             "input_tokens_details": {"cached_tokens": say.cached_tokens},
         }
     events = [{"type": "response.created", "response": head | {"status": "in_progress", "output": []}}]
+    if say.reasoning:
+        events.append({"type": "response.output_item.added", "item": {"type": "reasoning", "id": "rs_0"}})
     events += [{"type": "response.output_text.delta", "delta": piece} for piece in _pieces(say.text)]
     events.append({"type": f"response.{whole['status']}", "response": whole})
     return whole, events

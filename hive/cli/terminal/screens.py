@@ -22,6 +22,8 @@ Line = str | tuple[str, str]  # text, or text with a colour
 
 def spending(usage: Usage) -> str:
     tokens = tr("{count:,} tokens", count=usage.total_tokens)
+    if usage.cached_tokens and usage.input_tokens:
+        tokens += " " + tr("({share:.0%} of input cached)", share=usage.cached_tokens / usage.input_tokens)
     if usage.usd:
         return f"{tokens}, ${usage.usd:.4f}" + (" " + tr("(some unpriced)") if usage.unpriced_tokens else "")
     return f"{tokens} " + tr("(unpriced)") if usage.unpriced_tokens else tokens

@@ -2,7 +2,7 @@
 
 from typing import Any, Protocol
 
-from hive.models.backend import Answer
+from hive.models.backend import Answer, Piece, Try
 from hive.models.dialects import Dialect
 from hive.models.types import Request
 
@@ -12,12 +12,14 @@ Json = dict[str, Any]
 class WireFormat(Protocol):
     PATH: str
 
-    def encode(self, request: Request, dialect: Dialect, refused: frozenset[str], stream: bool) -> Json: ...
+    def encode(self, attempt: Try, model: str, dialect: Dialect) -> Json: ...
+
+    def effort_fields(self, effort: str, dialect: Dialect) -> Json: ...
 
     def decode(self, body: Json, request: Request, dialect: Dialect) -> Answer: ...
 
-    def text_in(self, event: Json) -> str:
-        """What one event of a stream adds to the reply's text."""
+    def piece_in(self, event: Json) -> Piece | None:
+        """What one event of a stream adds to the reply. A keep-alive adds nothing."""
 
     def assemble(self, events: list[Json]) -> Json | None:
         """The body that the events add up to, or None if the stream ended early."""

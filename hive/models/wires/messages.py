@@ -3,15 +3,15 @@
 import json
 
 from hive.models import schemas
-from hive.models.backend import Answer, Counts
+from hive.models.backend import Answer, Piece, Try
 from hive.models.dialects import Dialect
 from hive.models.types import Message, Request, Stop, ToolCall
-from hive.models.wires import Json
+from hive.models.usage import member, read_counts
+from hive.models.wires import Json, caching
 from hive.models.wires.chat import arguments_of
 
 PATH = "/v1/messages"
 
-_CACHED = {"cache_control": {"type": "ephemeral"}}
 _STOPS: dict[str, Stop | None] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
@@ -20,8 +20,9 @@ _STOPS: dict[str, Stop | None] = {
 }
 
 
-def encode(request: Request, dialect: Dialect, refused: frozenset[str], stream: bool) -> Json:
+def encode(attempt: Try, model: str, dialect: Dialect) -> Json:
     """The temperature is left out, because the API version that the SDK speaks has none."""
+    request, refused = attempt.request, attempt.refused
     system: list[Json] = []
     turns: list[Json] = []
     for message in request.messages:
@@ -33,12 +34,13 @@ def encode(request: Request, dialect: Dialect, refused: frozenset[str], stream: 
             turns[-1]["content"] += blocks
         elif blocks:
             turns.append({"role": role, "content": blocks})
-    body: Json = {"messages": turns, "max_tokens": request.max_tokens}
+    body: Json = {"model": model, "messages": turns, "max_tokens": request.max_tokens}
     if system:
-        body["system"] = [*system[:-1], system[-1] | _CACHED]
-    # Writing to the cache costs extra, so the turns are cached only where a further one is likely.
-    if turns and turns[-1]["role"] == "user" and (request.tools or len(turns) > 1):
-        turns[-1]["content"][-1] |= _CACHED
+        body["system"] = system
+    if "cache" not in refused:
+        caching.mark_messages(body, request)
+    if attempt.effort:
+        body |= effort_fields(attempt.effort, dialect)
     if request.tools:
         body["tools"] = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
@@ -47,10 +49,18 @@ def encode(request: Request, dialect: Dialect, refused: frozenset[str], stream: 
     if request.schema and schemas.is_closed(request.schema):
         from anthropic import transform_schema
 
-        body["output_config"] = {
-            "format": {"type": "json_schema", "schema": transform_schema(request.schema)}
-        }
+        schema = transform_schema(request.schema)
+        body.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": schema}
     return body
+
+
+def effort_fields(effort: str, dialect: Dialect) -> Json:
+    if effort == "none":
+        return {"thinking": {"type": "disabled"}}
+    return {
+        "thinking": {"type": "adaptive"},
+        "output_config": {"effort": "low" if effort == "minimal" else effort},
+    }
 
 
 def _blocks(message: Message, with_reasoning: bool) -> list[Json]:
@@ -75,23 +85,30 @@ def decode(body: Json, request: Request, dialect: Dialect) -> Answer:
         if block["type"] == "tool_use"
     )
     reasoned = any(block["type"] in ("thinking", "redacted_thinking") for block in blocks)
-    usage = body.get("usage") or {}
-    fresh, written, cache_read, cache_write = (
-        int(usage.get(f"{name}_tokens") or 0)
-        for name in ("input", "output", "cache_read_input", "cache_creation_input")
-    )
+    if body.get("stop_reason") == "refusal":
+        text = str(member(body, "stop_details").get("explanation") or text)
+    # The API may send a block of empty text, but takes none back.
+    blocks = [block for block in blocks if block["type"] != "text" or block["text"]]
     return Answer(
         # Thinking must come back unchanged and in its place among the other blocks.
         Message("assistant", text, calls, native={"messages": blocks} if reasoned else {}),
         _STOPS.get(str(body.get("stop_reason")), "tool_calls" if calls else "end"),
-        Counts(fresh + cache_read + cache_write, written, cache_read, cache_write),
+        read_counts(body.get("usage")),
         reasoned,
         str(body.get("model") or ""),
     )
 
 
-def text_in(event: Json) -> str:
-    return str(event["delta"].get("text", "")) if event["type"] == "content_block_delta" else ""
+def piece_in(event: Json) -> Piece | None:
+    part = (
+        member(event, "delta") if event["type"] == "content_block_delta" else member(event, "content_block")
+    )
+    kind = str(part.get("type"))
+    if "thinking" in kind or "signature" in kind:
+        return Piece("thought", part.get("thinking", ""))
+    if kind in ("tool_use", "input_json_delta"):
+        return Piece("call", part.get("partial_json", ""))
+    return Piece("text", part["text"]) if part.get("text") else None
 
 
 def assemble(events: list[Json]) -> Json | None:

@@ -1,11 +1,12 @@
 """OpenAI's Responses format, which its reasoning models need for tools."""
 
 from hive.models import schemas
-from hive.models.backend import Answer, Counts
+from hive.models.backend import Answer, Piece, Try
 from hive.models.dialects import Dialect
 from hive.models.faults import read_fault
 from hive.models.types import Message, Request, Stop, ToolCall
-from hive.models.wires import Json
+from hive.models.usage import member, read_counts
+from hive.models.wires import Json, caching
 from hive.models.wires.chat import named_schema
 
 PATH = "/responses"
@@ -14,9 +15,10 @@ _LEAST_OUTPUT_TOKENS = 16
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 
 
-def encode(request: Request, dialect: Dialect, refused: frozenset[str], stream: bool) -> Json:
-    with_reasoning = "reasoning" not in refused
+def encode(attempt: Try, model: str, dialect: Dialect) -> Json:
+    request, with_reasoning = attempt.request, "reasoning" not in attempt.refused
     body: Json = {
+        "model": model,
         "input": [item for message in request.messages for item in _items(message, with_reasoning)],
         "max_output_tokens": max(request.max_tokens, _LEAST_OUTPUT_TOKENS),
         "store": False,
@@ -40,7 +42,15 @@ def encode(request: Request, dialect: Dialect, refused: frozenset[str], stream: 
         body["text"] = {
             "format": {"type": "json_schema", "strict": False} | named_schema(request.schema, dialect)
         }
+    if attempt.effort:
+        body |= effort_fields(attempt.effort, dialect)
+    if "cache" not in attempt.refused:
+        caching.mark_responses(body, request, dialect)
     return body
+
+
+def effort_fields(effort: str, dialect: Dialect) -> Json:
+    return {"reasoning": {"effort": effort}}
 
 
 def _items(message: Message, with_reasoning: bool) -> list[Json]:
@@ -67,13 +77,11 @@ def decode(body: Json, request: Request, dialect: Dialect) -> Answer:
         if item["type"] == "function_call"
     )
     reasoned = any(item["type"] == "reasoning" for item in output)
-    usage = body.get("usage") or {}
-    cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
     return Answer(
         # Reasoning is accepted back only beside the items that followed it.
         Message("assistant", text, calls, native={"responses": output} if reasoned else {}),
         _stop(body, parts, bool(calls)),
-        Counts(int(usage.get("input_tokens") or 0), int(usage.get("output_tokens") or 0), int(cached or 0)),
+        read_counts(body.get("usage")),
         reasoned,
         str(body.get("model") or ""),
     )
@@ -90,8 +98,15 @@ def _stop(body: Json, parts: list[Json], called: bool) -> Stop | None:
     return "tool_calls" if called else "end"
 
 
-def text_in(event: Json) -> str:
-    return str(event["delta"]) if event.get("type") == "response.output_text.delta" else ""
+def piece_in(event: Json) -> Piece | None:
+    kind, opened = str(event.get("type")), member(event, "item").get("type")
+    if kind == "response.output_text.delta":
+        return Piece("text", str(event["delta"]))
+    if opened == "reasoning" or kind.startswith("response.reasoning"):
+        return Piece("thought", str(event.get("delta", "")))
+    if opened == "function_call" or kind == "response.function_call_arguments.delta":
+        return Piece("call", str(event.get("delta", "")))
+    return None
 
 
 def assemble(events: list[Json]) -> Json | None:
