@@ -15,7 +15,8 @@ from hive.models.types import Message
 from hive.roles import schemas
 from hive.roles.context import RoleContext
 from hive.roles.conversation import RoleConversation
-from hive.roles.policy import Purpose, ReplyFormat
+from hive.roles.models import seat_of
+from hive.roles.policy import Purpose, ReplyFormat, RolePolicy
 from hive.roles.prompts import render, system_prompt
 from hive.roles.replies.objects import InvalidReply, read_json
 from hive.roles.services import Services
@@ -52,6 +53,10 @@ class RoleCall:
     reask_template: str = "reask.md"
     is_retry: bool = False
 
+    @property
+    def seat(self) -> str:
+        return seat_of(self.role, is_retry=self.is_retry)
+
 
 @dataclass
 class _Guide:
@@ -74,7 +79,7 @@ class RoleRunner:
         share = 1.0
         while True:
             try:
-                return asyncio.run(self._converse(call, int(self._room(call.role) * share), read, guide))
+                return asyncio.run(self._converse(call, int(self._room(call) * share), read, guide))
             except ContextOverflow as error:
                 share /= 3
                 if share < 0.01:
@@ -92,17 +97,23 @@ class RoleRunner:
 
         return self.run(call, read, schemas.as_guide(form.guide))
 
-    def _room(self, role: str) -> int:
-        context, window = self.context, self.services.models.capabilities(role).context_tokens
+    def _policy(self, call: RoleCall) -> RolePolicy:
+        """A larger model that takes over from a small one is not treated as small."""
+        models = self.services.models
+        outgrown = models.capabilities(call.role).small and not models.capabilities(call.seat).small
+        return RolePolicy() if outgrown else self.context.policies[call.role]
+
+    def _room(self, call: RoleCall) -> int:
+        context, window = self.context, self.services.models.capabilities(call.seat).context_tokens
         tokens = min(context.settings.orchestrator.prompt_tokens, window // 2)
         room = tokens * _CHARACTERS_PER_TOKEN - min(len(context.words.text), tokens)
-        return min(room, context.policies[role].prompt_characters)
+        return min(room, self._policy(call).prompt_characters)
 
     async def _converse(
         self, call: RoleCall, room: int, read: Callable[[RoleReply], T], guide: schemas.Schema | None
     ) -> T:
-        role, policy = self.context.roles[call.role], self.context.policies[call.role]
-        conversation = RoleConversation(self.services, call.role, call.key, call.task)
+        role, policy = self.context.roles[call.role], self._policy(call)
+        conversation = RoleConversation(self.services, call.seat, call.key, call.task)
         async with AsyncExitStack() as held:
             tools = await self._open_tools(call, conversation, held)
             files = conversation.files
