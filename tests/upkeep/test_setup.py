@@ -64,3 +64,14 @@ def test_a_wrong_choice_saves_nothing(arguments, remedy):
     result = hive("setup", *arguments.split())
     assert result.exit_code == 2 and remedy in result.stderr
     assert not settings_file().exists()
+
+
+def test_it_offers_a_cheap_model_first_and_takes_it_away_with_its_provider(monkeypatch):
+    monkeypatch.setenv("DEEPSEEK_API_KEY", KEY)
+    assert "deepseek-flash write first" in hive("setup", input="deepseek\n\n\n\ny\n").output
+    split = ModelChoice(model="deepseek/deepseek-flash", stronger="deepseek/deepseek-v4-pro")
+    assert load_settings(pytest.fail).agent_overrides == {"tester": split, "coder": split}
+    hive("setup", "--no-interactive", "--base-url", LOCAL, "--model", "q", "--stronger", "big")
+    saved = load_settings(pytest.fail)
+    assert (saved.agent_overrides["coder"], saved.model.stronger) == (ModelChoice(), "big")
+    assert hive("setup", "--no-interactive", "--stronger", "groq/big").exit_code == 2

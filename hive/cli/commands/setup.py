@@ -9,6 +9,9 @@ from hive.i18n import tr
 @click.option("--no-interactive", is_flag=True, help=tr("Ask nothing; what no option names stays as it is."))
 @click.option("--provider", metavar="NAME", help=tr("A provider, embedded, or auto to follow Hermes."))
 @click.option("--model", metavar="NAME", help=tr("The model for every role."))
+@click.option(
+    "--stronger", metavar="NAME", help=tr("A model that takes over after a failed attempt, or none.")
+)
 @click.option("--base-url", metavar="URL", help=tr("A server that speaks Chat Completions."))
 @click.option("--api-key-env", metavar="NAME", help=tr("The variable that holds the key."))
 @click.option("--engine", metavar="NAME", help=tr("Who writes the code: auto, llm or an installed engine."))

@@ -12,13 +12,24 @@ from hive.cli.terminal.display import say, say_table
 from hive.engines.records import load_engines
 from hive.errors import HiveError, UsageError
 from hive.i18n import set_language, tr
+from hive.settings.endpoint import Endpoint
 from hive.settings.hermes import Hermes
 from hive.settings.load import load_settings, save_settings, warn_once
 from hive.settings.paths import hermes_home
-from hive.settings.providers import Providers, clean_url
+from hive.settings.providers import KEY_OPTIONAL, LOCAL, Providers, clean_url
 from hive.settings.resolve import resolve_endpoint
 from hive.settings.schema import ModelChoice, Settings
 from hive.settings.secrets import mask
+
+_CHEAP = {
+    "anthropic": "claude-haiku-5-5",
+    "deepseek": "deepseek-flash",
+    "gemini": "gemini-3.5-flash-lite",
+    "mistral": "mistral-small-latest",
+    "openai": "gpt-6-luna",
+    "openrouter": "deepseek/deepseek-v4.1-flash",
+}
+_WRITERS = ("tester", "coder")  # whose work the gates judge, so that a failure is seen
 
 
 @dataclass
@@ -31,6 +42,7 @@ class Choices:
     api_key_env: str | None = None
     engine: str | None = None
     language: str | None = None
+    stronger: str | None = None
 
     @property
     def names_place(self) -> bool:
@@ -50,6 +62,7 @@ class Wizard:
         self.engines = load_engines(self.settings, warn_once)
         self._places: list[str] = []
         self._new_keys: dict[str, str] = {}
+        self._cheap = ""  # the writers' first model, if the user takes the split
 
     def run(self, interactive: bool) -> None:
         if self.choices.language:
@@ -74,6 +87,9 @@ class Wizard:
         saved = load_settings()
         say()
         say(tr("Model: {model}", model=describe(resolve_endpoint(saved))))
+        coder = saved.agent_overrides.get("coder", ModelChoice())
+        if stronger := coder.stronger or saved.model.stronger:
+            say(tr("After a failed attempt: {model}", model=stronger))
         say(tr("Engine: {engine}", engine=saved.coder.engine))
         say(tr("Next, try the model with: hive doctor"))
 
@@ -83,7 +99,13 @@ class Wizard:
         for name, known in self.providers.defaults.items():
             key = self.hermes.variable(known.api_key_env or "")
             found = f"{known.api_key_env} {mask(key)}" if key else tr("no key")
-            rows.append(("✓" if key else "-", name, found if known.api_key_env else known.base_url or ""))
+            rows.append(
+                (
+                    "✓" if key else "-",
+                    name,
+                    found if known.api_key_env and name not in LOCAL else known.base_url or "",
+                )
+            )
         try:
             rows += [("✓", name, entry.base_url) for name, entry in self.hermes.endpoints().items()]
         except UsageError as error:
@@ -109,6 +131,34 @@ class Wizard:
         if choices.language is None:
             choices.language = _pick(tr("Language"), ["en", "zh"], self.settings.language.default)
             set_language(choices.language)
+        if choices.stronger is None:
+            self._offer_split()
+
+    def _offer_split(self) -> None:
+        try:
+            endpoint = self._endpoint(self._model())
+        except UsageError:
+            return  # which is reported when the choices are checked
+        cheap = _CHEAP.get(endpoint.provider)
+        if not cheap or cheap == endpoint.model or any(self._written_by(role) for role in _WRITERS):
+            return
+        question = tr(
+            "Save money by letting {cheap} write first, and {model} take over after a failed attempt?",
+            cheap=cheap,
+            model=endpoint.model,
+        )
+        try:
+            self._cheap = cheap if click.confirm(question) else ""
+        except click.Abort:
+            if sys.stdin.isatty():  # a script that ends before this question declines
+                raise
+
+    def _written_by(self, role: str) -> str | None:
+        return self.settings.agent_overrides.get(role, ModelChoice()).model
+
+    def _endpoint(self, model: ModelChoice, *choices: ModelChoice) -> Endpoint:
+        os.environ.update(self._new_keys)
+        return resolve_endpoint(structs.replace(self.settings, model=model), *choices)
 
     def _ask_for_model(self) -> None:
         choices, current = self.choices, self.settings.model
@@ -123,7 +173,10 @@ class Wizard:
             choices.provider = place
         if known := self.providers.defaults.get(place):
             usual = usual or known.model
-            if known.api_key_env and not self.providers.has_key(place) and not current.api_key_env:
+            if place == "azure" and not (known.base_url or self.hermes.variable("AZURE_OPENAI_ENDPOINT")):
+                choices.provider, choices.base_url = place, click.prompt(tr("Base URL"), value_proc=_url)
+            needs_key = place not in KEY_OPTIONAL and not current.api_key_env
+            if known.api_key_env and needs_key and not self.providers.has_key(place):
                 question = tr("{name} (saved in {path})", name=known.api_key_env, path=self.hermes.env_file)
                 self._new_keys[known.api_key_env] = click.prompt(question, hide_input=True).strip()
         if place not in ("auto", "embedded"):
@@ -146,12 +199,38 @@ class Wizard:
         if choices.language:
             changes["language.default"] = choices.language
         model = self._model()
-        os.environ.update(self._new_keys)
-        resolve_endpoint(structs.replace(self.settings, model=model))
+        endpoint = self._endpoint(model)
+        if choices.stronger:
+            model = structs.replace(
+                model, stronger=None if choices.stronger.lower() == "none" else choices.stronger
+            )
+            self._endpoint(model, ModelChoice(model=model.stronger))
+        for role in _WRITERS:
+            if self._cheap:
+                split = {
+                    "model": f"{endpoint.provider}/{self._cheap}",
+                    "stronger": f"{endpoint.provider}/{endpoint.model}",
+                }
+            elif self._is_stale_split(role, endpoint.provider):
+                split = {}
+            else:
+                continue
+            own = structs.asdict(self.settings.agent_overrides.get(role, ModelChoice()))
+            kept = {
+                name: value
+                for name, value in own.items()
+                if value is not None and name not in ("model", "stronger")
+            }
+            changes[f"agent_overrides.{role}"] = kept | split
         for name, value in structs.asdict(model).items():
             if value != getattr(self.settings.model, name):
                 changes[f"model.{name}"] = value
         return changes
+
+    def _is_stale_split(self, role: str, provider: str) -> bool:
+        """A split that was made here must not keep sending work to the provider that the user has left."""
+        others = [f"{name}/{cheap}" for name, cheap in _CHEAP.items() if name != provider]
+        return self.choices.concerns_model and self._written_by(role) in others
 
     def _model(self) -> ModelChoice:
         choices, model = self.choices, self.settings.model
