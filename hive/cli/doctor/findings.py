@@ -46,6 +46,12 @@ def show(finding: Finding) -> None:
         "skill": tr("Skill"),
         "daemon": tr("Daemon"),
         "disk": tr("Disk"),
+        "versions": tr("Versions"),
+        "tools": tr("Tools"),
+        "schema": "JSON",
+        "thinking": tr("Thinking"),
+        "streaming": tr("Streaming"),
+        "usage": tr("Usage"),
     }
     mark, colour = _MARKS[finding.status]
     click.echo(f"{click.style(mark, colour)} {padded(labels[finding.check], _WIDTH)}{finding.detail}")

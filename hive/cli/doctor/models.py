@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from hive.builds.checkpoint import Options
 from hive.cli.doctor.findings import Result
 from hive.cli.setup.home import describe
 from hive.cli.terminal.display import edit_command
@@ -13,13 +14,13 @@ from hive.errors import HiveError, UsageError
 from hive.i18n import tr
 from hive.models import connect
 from hive.models.types import Message, Request
+from hive.orchestrator.providers import endpoint_for
 from hive.roles.profiles import load_roles
 from hive.settings.endpoint import Endpoint
 from hive.settings.hermes import Hermes
 from hive.settings.install import install_command
 from hive.settings.paths import hermes_home
 from hive.settings.providers import Providers
-from hive.settings.resolve import resolve_endpoint
 from hive.settings.schema import Requests, Settings
 from hive.settings.secrets import mask
 
@@ -34,7 +35,7 @@ def check_keys(settings: Settings) -> list[Result]:
         in_file = set(hermes.env)
     except UsageError as error:
         return [Result("fail", str(error), edit_command(hermes.env_file))]
-    in_use = [found for found in _endpoints(settings) if isinstance(found, Endpoint)]
+    in_use = [found for found in endpoints_in_use(settings) if isinstance(found, Endpoint)]
     keys = {found.key_setting: found.api_key for found in endpoints + in_use if found.api_key}
     results = [Result("ok", f"{mask(key)} {setting}") for setting, key in keys.items()]
     used = {found.key_setting for found in in_use}
@@ -51,21 +52,21 @@ def check_keys(settings: Settings) -> list[Result]:
 def check_models(settings: Settings, offline: bool) -> list[Result]:
     return [
         Result("fail", found, "hive setup") if isinstance(found, str) else _try(found, settings, offline)
-        for found in _endpoints(settings)
+        for found in endpoints_in_use(settings)
     ]
 
 
-def _endpoints(settings: Settings) -> list[Endpoint | str]:
+def endpoints_in_use(settings: Settings) -> list[Endpoint | str]:
     """Each distinct model that a role would use, or the reason why it has none."""
-    choices = [role.choices for role in load_roles(settings, lambda warning: None).values()]
     found: dict[object, Endpoint | str] = {}
-    for choice in choices or [()]:
-        try:
-            endpoint = resolve_endpoint(settings, *choice)
-        except UsageError as error:
-            found[str(error)] = str(error)
-        else:
-            found.setdefault(replace(endpoint, source="", context_tokens=None, tool_calls=None), endpoint)
+    for is_retry in (False, True):
+        for role in load_roles(settings, lambda warning: None).values():
+            try:
+                endpoint = endpoint_for(role, settings, Options(), is_retry=is_retry)
+            except UsageError as error:
+                found[str(error)] = str(error)
+            else:
+                found.setdefault(replace(endpoint.server, context_tokens=None, tool_calls=None), endpoint)
     return list(found.values())
 
 
@@ -78,10 +79,10 @@ def _try(endpoint: Endpoint, settings: Settings, offline: bool) -> Result:
     question = Message("user", "Reply with the word OK.")
     request = Request(
         messages=(question,),
-        max_tokens=16 if endpoint.provider == "embedded" else 256,
+        max_tokens=16 if endpoint.provider == "embedded" else 4096,  # an unknown model may think first
         headers={"X-Hive-Role": "doctor"},
     )
-    started = time.monotonic()
+    started, endpoint = time.monotonic(), replace(endpoint, max_tokens=None)
     try:
         asyncio.run(connect(endpoint, structs.replace(settings, requests=_ONE_TRY)).generate(request))
     except HiveError as error:
