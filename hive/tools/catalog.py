@@ -15,6 +15,7 @@ from hive.i18n import tr
 from hive.settings.paths import hive_home
 from hive.settings.schema import Settings
 from hive.tools.base import Tool, Toolkit
+from hive.tools.mcp.record import is_switched_off
 
 # Each is the package `hive.tools.<name>`.
 TOOLKITS = {
@@ -87,7 +88,11 @@ def _read(entry: str, settings: Settings) -> list[Choice]:
             raise UsageError(
                 tr("{entry} names no MCP server. Add it to mcp_servers in hive.json.", entry=entry)
             )
-        return [Choice(f"mcp:{server}", builtin("mcp")) for server in servers]
+        return [
+            Choice(f"mcp:{server}", builtin("mcp"))
+            for server in servers
+            if not is_switched_off(settings.mcp_servers[server])
+        ]
     if colon:
         return [Choice(entry, _own_toolkit(entry))]
     toolkit, dot, tool_name = entry.lower().partition(".")

@@ -29,13 +29,27 @@ class ServerRecord(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     readable: tuple[str, ...] = ()
     writable: tuple[str, ...] = ()
     # Other clients' records have these, and should work when pasted.
-    type: str = ""
+    type: str = ""  # "sse" for the older way to a URL
+    transport: str = ""  # another name for it
     name: str = ""
+    description: str = ""
+    disabled: bool = False
+    enabled: bool = True
+    auto_approve: tuple[str, ...] = field(default=(), name="autoApprove")
+    always_allow: tuple[str, ...] = field(default=(), name="alwaysAllow")
+
+
+def is_switched_off(config: Mapping[str, Any]) -> bool:
+    return config.get("disabled") is True or config.get("enabled") is False
 
 
 def read_record(name: str, config: Mapping[str, Any], workspace: Path) -> ServerRecord:
-    """Check a record, and fill in `${workspace}` and `${AN_ENVIRONMENT_VARIABLE}`."""
+    """Check a record, and fill in `${workspace}`, `${NAME}`, `${env:NAME}` and `${NAME:-default}`."""
     values = {**os.environ, "workspace": str(workspace)}
+
+    def looked_up(match: re.Match[str]) -> str:
+        name, default = match.groups()
+        return values[name] if default is None else values.get(name) or default
 
     def filled(value: Any) -> Any:
         if isinstance(value, Mapping):
@@ -43,7 +57,7 @@ def read_record(name: str, config: Mapping[str, Any], workspace: Path) -> Server
         if isinstance(value, list | tuple):
             return [filled(each) for each in value]
         if isinstance(value, str | Path):
-            return re.sub(r"\$\{(\w+)\}", lambda match: values[match[1]], str(value))
+            return re.sub(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}", looked_up, str(value))
         return value
 
     try:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import httpx2
+from mcp.client.sse import sse_client
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
@@ -24,6 +25,8 @@ _RELAY = 'exec 3<&0; /bin/cat <&3 >"$1/in" & exec /bin/cat "$1/out"'
 
 
 def transport(record: ServerRecord, workbench: Workbench | None, log: TextIO) -> Any:
+    if record.url and "sse" in (record.type.lower(), record.transport.lower()):
+        return sse_client(record.url, record.headers, record.timeout, sse_read_timeout=_LIFETIME_SECONDS)
     if record.url:
         return _remote(record)
     if workbench:
