@@ -21,6 +21,8 @@ from hive.i18n import tr
 DISTRIBUTION = "hive-builder"
 # The module that shows each extra to be present.
 EXTRAS = {
+    "bedrock": "boto3",
+    "vertex": "google.auth",
     "cluster": "distributed",
     "embedded": "mistralrs",
     "mcp": "mcp",
@@ -55,7 +57,7 @@ class Installation:
         """uv tool and pipx make the environment anew, and would drop an extra that is not named again."""
         if self.tool in ("pip", "uv"):
             return []
-        return [extra for extra, module in EXTRAS.items() if find_spec(module)]
+        return [extra for extra, module in EXTRAS.items() if _is_present(module)]
 
 
 def installation() -> Installation:
@@ -84,6 +86,13 @@ def installation() -> Installation:
     if Path(sys.prefix, "pipx_metadata.json").exists():
         return Installation("pipx", source, editable)
     return Installation("uv" if installer == "uv" else "pip", source, editable)
+
+
+def _is_present(module: str) -> bool:
+    try:
+        return bool(find_spec(module))
+    except ModuleNotFoundError:  # its parent is missing too
+        return False
 
 
 def install_command(extra: str) -> str:

@@ -19,13 +19,14 @@ _MAKERS = {
 _OPEN_WEIGHTS = re.compile(r"qwen|qwq|llama|codellama|phi-?\d|smollm|gpt-oss|glm-|kimi-")
 # On OpenRouter and Hugging Face these name a model's maker, so they need not mean its provider.
 _MAKER_PREFIXES = ("anthropic", "deepseek", "google", "openai", "x-ai")
+_OWN_NAMESPACES = re.compile(r"nvidia/[^/]*$|groq/compound")
 _OPEN_CATALOGUES = ("groq", "together")
 
 
 def implied_provider(model: str, current: str, providers: Providers, *, is_gateway: bool) -> str | None:
     """The provider that the name points to, or None if it stays with `current`."""
     written, slash, rest = model.strip().lower().partition("/")
-    prefix = canonical(written)
+    prefix = providers.name_of(written)
     if prefix == "embedded" or names_provider(model, providers):
         return prefix
     if slash and current == "openrouter":
@@ -46,7 +47,7 @@ def implied_provider(model: str, current: str, providers: Providers, *, is_gatew
 
 def names_provider(model: str, providers: Providers) -> bool:
     written, slash, _ = model.strip().lower().partition("/")
-    return bool(slash) and written not in _MAKER_PREFIXES and providers.knows(canonical(written))
+    return bool(slash) and written not in _MAKER_PREFIXES and providers.knows(providers.name_of(written))
 
 
 def refuse_foreign(model: str, provider: str, base_url: str) -> None:
@@ -72,6 +73,7 @@ def model_id(model: str, *providers: str) -> str:
     prefix = canonical(written)
     if prefix == "embedded" and prefix in providers:
         return rest
-    if slash and prefix in providers and (prefix != "openrouter" or "/" in rest):
+    is_part_of_the_name = _OWN_NAMESPACES.match(model) or (prefix == "openrouter" and "/" not in rest)
+    if slash and prefix in providers and not is_part_of_the_name:
         model = rest
     return model.replace(".", "-") if "anthropic" in providers else model

@@ -109,6 +109,13 @@ class Providers:
             if self.has_key(name) and (name not in (*LOCAL, *CLOUDS) or self._is_changed(name))
         ]
 
+    def name_of(self, written: str) -> str:
+        """Another spelling means HIVE's provider, unless the user has an endpoint by that name."""
+        name = provider_name(written)
+        return (
+            name if name not in _ALIASES or name in self.defaults or self._own_entry(name) else _ALIASES[name]
+        )
+
     def knows(self, name: str) -> bool:
         """Whether `name/` in front of a model can only mean a provider."""
         return name in self.defaults or name in ("custom", "ollama-cloud") or bool(self._own_entry(name))

@@ -36,6 +36,9 @@ class _Source:
         name = canonical(self.choice.provider or "")
         return "" if name == "auto" else name
 
+    def provider_among(self, providers: Providers) -> str:
+        return self.provider and providers.name_of(self.choice.provider or "")
+
     @property
     def names_place(self) -> bool:
         return bool(self.provider or self.choice.base_url)
@@ -63,7 +66,8 @@ def resolve_endpoint(settings: Settings, *choices: ModelChoice) -> Endpoint:
     said += [source for source in own if source not in said and _agrees(source, place)]
 
     endpoint = _locate(place, settings, providers)
-    listed = place.provider if place.provider in providers.defaults else providers.owner(endpoint.base_url)
+    name = place.provider_among(providers)
+    listed = name if name in providers.defaults else providers.owner(endpoint.base_url)
     usual = providers.defaults.get(listed or "", ModelChoice())
     wanted = overlay(*(source.choice for source in said))
     if wanted.api_key_env:
@@ -137,7 +141,7 @@ def _agrees(source: _Source, place: _Source) -> bool:
 def _implied(model: str, place: _Source, providers: Providers) -> str | None:
     """The provider that a model's name points to, where that is not the weaker sources' place."""
     url = place.choice.base_url
-    current = place.provider or providers.owner(url or "") or "custom"
+    current = place.provider_among(providers) or providers.owner(url or "") or "custom"
     # A gateway may serve any name, so only a name that says its provider leaves it.
     is_own = current not in PROVIDERS and current != "embedded" and bool(url or not place.hermes)
     implied = implied_provider(model, current, providers, is_gateway=is_own or current in (*LOCAL, *CLOUDS))
@@ -145,7 +149,7 @@ def _implied(model: str, place: _Source, providers: Providers) -> str | None:
 
 
 def _locate(place: _Source, settings: Settings, providers: Providers) -> Endpoint:
-    name, url = place.provider, place.choice.base_url and clean_url(place.choice.base_url)
+    name, url = place.provider_among(providers), place.choice.base_url and clean_url(place.choice.base_url)
     if name == "embedded":
         return Endpoint("embedded", settings.embedded.model)
     if name == "custom" and not url:

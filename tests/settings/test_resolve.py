@@ -226,6 +226,8 @@ def test_flags_get_round_a_broken_config(resolve):
         ("google/gemini-4-neon", "openrouter", "", "https://openrouter.ai/api/v1 google/gemini-4-neon"),
         ("box/q", "openrouter", f"providers: {{box: {{api: '{LOCAL}'}}}}", f"{LOCAL} q"),
         ("groq/q", "groq", f"providers: {{groq: {{api: '{LOCAL}'}}}}", f"{LOCAL} q"),
+        ("k", "kimi", f"provider: kimi\nproviders: {{kimi: {{api: '{LOCAL}'}}}}", f"{LOCAL} k"),
+        ("nvidia/n", "nvidia", "provider: nvidia", "https://integrate.api.nvidia.com/v1 nvidia/n"),
         (None, "gemini", "", f"{GEMINI} gemini-3.8-flash"),
         ("g", "google", f"model: {{provider: google, base_url: '{GEMINI[:-7]}'}}", f"{GEMINI} g"),
         ("glm-5", "glm", "provider: glm", "https://api.z.ai/api/paas/v4 glm-5"),
