@@ -31,7 +31,7 @@ from hive.workspace.paths import inside
 from hive.workspace.processes import KILLED, Finished, KillSwitch
 from hive.workspace.sandbox import Policy, Sandbox, toolchain_paths
 
-_REPLY_TOKENS = 16_384  # for a request that names no limit of its own
+_REPLY_TOKENS = 16_000  # for a request that names no limit of its own
 _MAX_ARGUMENT_BYTES = 100_000  # Linux takes 128 KiB
 _MAX_TEXT = 20_000
 _LIMITS: dict[str, Any] = {"memory_mb": 8192, "output_bytes": 8_000_000}

@@ -26,6 +26,7 @@ from hive.models.types import Message, Meter, Request, Usage
 
 MAX_REQUEST_BYTES = 32_000_000
 MAX_FAILURES_IN_A_ROW = 6
+MAX_OVERLOADS_IN_A_ROW = 16
 
 _FATAL = (Kind.KEY, Kind.CREDIT, Kind.FORBIDDEN, Kind.REFUSED)
 _OUTSIDE_THE_WORK = (Kind.RATE_LIMIT, Kind.OVERLOAD, Kind.OUTAGE, Kind.UNREACHABLE, Kind.BROKEN)
@@ -172,7 +173,9 @@ class Gateway(ThreadingTCPServer):
             self.fault, self._failures = fault, self._failures + 1 if fault else 0
         if fault and fault.kind in _FATAL:
             self.halt(explain(fault, self.route.endpoint, 1))
-        elif fault and self._failures >= MAX_FAILURES_IN_A_ROW:
+        elif fault and self._failures >= (
+            MAX_OVERLOADS_IN_A_ROW if fault.kind is Kind.OVERLOAD else MAX_FAILURES_IN_A_ROW
+        ):
             self.halt(None)
 
 

@@ -72,6 +72,15 @@ def test_an_engine_works_through_the_gateway(run, meter, tmp_path):
         assert seen.headers["Authorization"] == f"Bearer {KEY}"
 
 
+def test_a_reasoning_model_has_room_unless_its_server_allows_less(run):
+    def answer(seen):
+        return Status(400, "max_tokens must be at most 32768") if seen.body["max_tokens"] > 32_768 else "done"
+
+    with ModelServer(answer) as server:
+        assert run(server, model="deepseek-v4-pro").ok
+    assert [seen.body["max_tokens"] for seen in server.requests] == [64_000, 32_768]
+
+
 def test_the_key_is_nowhere_that_the_engine_can_look(run, tmp_path, hermes_home, monkeypatch):
     monkeypatch.setenv("MY_KEY", KEY)
     hermes_home.mkdir()
