@@ -40,6 +40,7 @@ class Chapter:
     tasks: dict[str, TaskProgress] = field(default_factory=dict)
     spans: list[Span] = field(default_factory=list)
     costs: dict[str, Cost] = field(default_factory=dict)  # by role
+    model_costs: dict[str, Cost] = field(default_factory=dict)
     baseline: Baseline = field(default_factory=Baseline)
     checks: dict[str, bool] = field(default_factory=dict)  # the user's, as they last ran
     fresh_copy: GateResult | None = None  # unless a later plan has overtaken it
@@ -82,11 +83,7 @@ def _take(chapter: Chapter, event: Event) -> None:
     activity: str = event.kind
     if event.kind in ("model", "spend"):
         activity = event.data["role"]
-        cost = chapter.costs.setdefault(activity, Cost())
-        cost.usage += usage_of(event)
-        cost.calls += 1
-        if event.kind == "model" and (model := event.data["reply"].get("model")):
-            cost.models.add(model)
+        _take_cost(chapter, event)
     elif event.kind == "gate":
         _take_gate(chapter, event)
     elif event.kind == "note":
@@ -99,6 +96,17 @@ def _take(chapter: Chapter, event: Event) -> None:
         attempt = int(found[1]) if found else 0
         start = event.time - event.seconds
         chapter.spans.append(Span(start, event.time, activity, event.summary, event.task, attempt))
+
+
+def _take_cost(chapter: Chapter, event: Event) -> None:
+    answered = event.data.get("reply", {}).get("model")
+    by_role = chapter.costs.setdefault(event.data["role"], Cost())
+    by_model = chapter.model_costs.setdefault(event.data.get("model") or answered or "?", Cost())
+    for cost in (by_role, by_model):
+        cost.usage += usage_of(event)
+        cost.calls += 1
+    if answered:
+        by_role.models.add(answered)
 
 
 def _take_gate(chapter: Chapter, event: Event) -> None:

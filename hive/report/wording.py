@@ -125,6 +125,7 @@ def _work() -> dict[str, Any]:
         "whole_diff": tr("Not all of this diff is shown. For all of it:"),
         "cost": tr("Cost"),
         "role": tr("Role"),
+        "model": tr("Model"),
         "calls": tr("Calls"),
         "input": tr("Input"),
         "cached": tr("Cached"),

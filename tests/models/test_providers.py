@@ -6,13 +6,15 @@ from types import SimpleNamespace
 import pytest
 
 from hive.models import clients
+from hive.models.types import Capabilities
+from tests.report.pages import report
 from tests.support import providers
 from tests.support.providers import KEY, allowance
 from tests.support.server import ModelServer, Say, Status
 from tests.support.team import ADD, IDEA, WRONG_ADD, Team, asked, build, configure, files, hive
 
 NEEDS = ("tools", "schema", "streaming", "usage")
-IN_EVERY_RUN = (providers.Anthropic, providers.Gemini)
+IN_EVERY_RUN = (providers.Anthropic,)
 
 
 def examinee(seen):
@@ -166,3 +168,25 @@ def test_a_stronger_model_takes_over_and_each_role_has_its_settings(hermes_home,
     assert sent("coder") == [("cheap", 5000, 0.3, "high"), ("strong", 5000, 0.3, "high")]
     assert sent("planner") == [("usual", 30_000, 0.3, "low")]
     assert hive("replay").status == 0
+    costs = report().section("v1-cost").partition("Model Calls")[2]
+    assert "cheap 1 " in costs and "strong 1 " in costs and "usual 4 " in costs
+
+
+@pytest.mark.heavy
+def test_a_large_model_that_takes_over_from_a_small_one_is_not_treated_as_small(
+    hermes_home, quick, monkeypatch
+):
+    def discover(remote):
+        is_small = remote._endpoint.model == "3b"
+        return Capabilities(32_000, not is_small, is_small)
+
+    monkeypatch.setattr("hive.models.remote.Remote.discover", discover)
+    with ModelServer(
+        Team(coder=lambda seen: files({"calc.py": WRONG_ADD if seen.model == "3b" else ADD}))
+    ) as server:
+        small = {"coder": {"model": "3b", "stronger": "large"}}
+        configure(hermes_home, model={"model": "large", "base_url": server.url}, agent_overrides=small)
+        assert hive("build", IDEA, "--yes").status == 0
+    first, second = asked(server, "coder")
+    assert (first.model, second.model) == ("3b", "large")
+    assert second.tool_names and allowance(second) > 10 * allowance(first)
