@@ -42,6 +42,6 @@ def crash() -> str:
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        server.run("streamable-http", host="127.0.0.1", port=int(sys.argv[1]))
+        server.run((sys.argv[2:] or ["streamable-http"])[0], host="127.0.0.1", port=int(sys.argv[1]))
     else:
         server.run()

@@ -11,6 +11,9 @@ import pytest
 from hive import Agent, MCPToolkit, ScriptedModel, ToolError
 from hive.errors import Stopped, UsageError
 from hive.models.scripted import call
+from hive.settings.schema import Settings
+from hive.tools.catalog import choose
+from hive.tools.mcp.record import read_record
 
 SERVER = str(Path(__file__).parents[1] / "support/mcp_server.py")
 
@@ -68,17 +71,18 @@ def test_a_server_that_cannot_start_says_why(config, kind, told):
 
 
 @pytest.mark.slow
-def test_a_server_at_a_url():
+@pytest.mark.parametrize(("kind", "path"), [("streamable-http", "mcp"), ("sse", "sse")])
+def test_a_server_at_a_url(kind, path):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
 
     async def scenario():
-        config = {"url": f"http://127.0.0.1:{port}/mcp", "tools": ["math.add"]}
+        config = {"url": f"http://127.0.0.1:{port}/{path}", "type": kind, "tools": ["math.add"]}
         async with await MCPToolkit.from_config(config) as kit:
             (add,) = kit.get_tools()
             return await add.call(a=1, b=2)
 
-    with subprocess.Popen([sys.executable, SERVER, str(port)]) as server:
+    with subprocess.Popen([sys.executable, SERVER, str(port), kind]) as server:
         try:
             while not any(each.status == "LISTEN" for each in psutil.Process(server.pid).net_connections()):
                 assert server.poll() is None
@@ -86,3 +90,15 @@ def test_a_server_at_a_url():
             assert asyncio.run(scenario()) == "3"
         finally:
             server.kill()
+
+
+def test_records_as_other_clients_write_them(monkeypatch):
+    monkeypatch.setenv("SET", "yes")
+    pasted = {
+        "command": "x",
+        "args": ["${SET:-no}", "${UNSET:-a b}", "${UNSET:-}", "${env:SET}"],
+        "autoApprove": [],
+    }
+    assert read_record("a", pasted | {"disabled": False}, Path()).args == ("yes", "a b", "", "yes")
+    settings = Settings(mcp_servers={"on": pasted, "off": {"command": "${UNSET}", "disabled": True}})
+    assert [choice.server for choice in choose(["mcp", "mcp:off"], settings)] == ["on"]
