@@ -259,7 +259,7 @@ class OpenAI(StandIn):
             raise Broken(f"Unknown parameter: '{name}'.")
         # Users' reports: OpenAI's forum, thread 1412047.
         require("temperature" not in seen.body, "Unsupported parameter: 'temperature' is not supported.")
-        # SDK: response_includable.py. What is not stored must come back whole.
+        # SDK: response_create_params.py, on `include`. That an item must follow rests on users' reports.
         for item, following in zip(seen.turns, [*seen.turns[1:], {}], strict=True):
             if item.get("type") == "reasoning":
                 require(
@@ -341,7 +341,7 @@ class VertexGemini(Gemini):
     environment = VertexClaude.environment
 
     def check(self, seen):
-        """The path is not confirmed by any source that was at hand."""
+        """The path rests on users' code."""
         path = "/v1/projects/my-project/locations/europe-west1/endpoints/openapi/chat/completions"
         require(seen.path == path, "Not found", 404)
         super().check(seen)
@@ -375,7 +375,7 @@ class Groq(StandIn):
     model = "groq/openai/gpt-oss-120b"
 
     def check(self, seen):
-        # From users' reports, not confirmed.
+        # From users' reports.
         is_plain = not any("reasoning_content" in turn for turn in replies(seen))
         require(is_plain, "property 'reasoning_content' is unsupported")
 
@@ -389,7 +389,7 @@ class Mistral(StandIn):
     model = "mistral/mistral-medium-latest"
 
     def check(self, seen):
-        # From users' reports, not confirmed.
+        # Users' reports: openai-agents-python#442, avante.nvim#2347.
         require("stream_options" not in seen.body, "stream_options: Extra inputs are not permitted", 422)
         # Users' reports: mistral-common#169, hermes-agent#20154.
         roles = " ".join(turn["role"] for turn in seen.turns)
@@ -428,6 +428,7 @@ class Ollama(StandIn):
         require("Authorization" not in seen.headers, "It was sent someone else's key.")
 
     def check(self, seen):
+        # Not a refusal of Ollama's: from users' reports, a thought that is left out is simply lost.
         require(all("reasoning" in turn for turn in replies(seen)), "Its template would lose the thought.")
 
     def dress(self, seen, say, events):
