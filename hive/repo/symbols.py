@@ -22,6 +22,8 @@ _NO_KIND = frozenset({"name", "owner", "call"})
 _LEADING = frozenset({"comment", "line_comment", "block_comment", "attribute_item", "decorator"})
 # Below this are only expressions, and a query over deeply nested ones takes quadratic time.
 _DEEPEST = 32
+# So do a query over a long run of stray tokens, and a walk back through a long run of comments.
+_MOST_STRAY_TOKENS, _LONGEST_LEAD = 2000, 300
 _TYPE_NOISE = re.compile(r"[<\[].*|\.prototype$|^(?:[&*(\s]|'\w+ |mut |dyn |\w+::)+", re.DOTALL)
 _NO_OWNER = frozenset({"this", "exports", "module", "module.exports"})
 
@@ -95,7 +97,8 @@ def _definitions(language: Language, source: bytes) -> list[tuple["Node", str, "
     # Parsers and cursors hold state, so threads must not share them.
     cursor = tree_sitter.QueryCursor(query)
     cursor.set_max_start_depth(_DEEPEST)
-    matches = cursor.matches(tree_sitter.Parser(grammar).parse(source).root_node)
+    root = tree_sitter.Parser(grammar).parse(source).root_node
+    matches = [match for node in _sound_parts(root) for match in cursor.matches(node)]
     found: dict[int, tuple[Node, str, Node, Node | None]] = {}
     for _, captures in sorted(matches, key=lambda match: match[0]):
         (kind,) = captures.keys() - _NO_KIND
@@ -104,6 +107,19 @@ def _definitions(language: Language, source: bytes) -> list[tuple["Node", str, "
     return sorted(
         found.values(), key=lambda each: (each[0].start_byte, -each[0].end_byte, each[2].start_byte)
     )
+
+
+def _sound_parts(root: "Node") -> list["Node"]:
+    """The whole file, unless it is mostly stray tokens. Then the parts of it that parsed."""
+    broken, sound, worst = [root], [], 0
+    while broken:
+        node = broken.pop()
+        if node.has_error:
+            broken += node.children
+            worst = max(worst, node.child_count - node.named_child_count if node.is_error else 0)
+        elif node.child_count:
+            sound.append(node)
+    return sound if worst > _MOST_STRAY_TOKENS else [root]
 
 
 def _text(source: bytes, node: "Node") -> str:
@@ -116,11 +132,14 @@ def _extent(node: "Node", language: Language, lines: list[bytes]) -> tuple[int, 
             break  # one of a group, whose other members are definitions of their own
         node = parent
     first, last = node.start_point[0], _last_row(node)
+    own_row = first
     # Python's grammar puts the comments above a block's first statement outside the block.
     if (parent := node.parent) and parent.type == "block" and parent.start_byte == node.start_byte:
         node = parent
     while (before := node.prev_named_sibling) and before.type in _LEADING and _last_row(before) >= first - 1:
         row, column = before.start_point
+        if own_row - row > _LONGEST_LEAD:
+            break
         if lines[row][:column].strip():
             break  # a remark at the end of the line above
         node, first = before, row

@@ -1,11 +1,13 @@
 import signal
+import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
-from hive.repo import index
+from hive.repo import cache, index
 from hive.settings.paths import cache_dir
 
 FILES = {f"m{number}.py": f"def function_{number}(): pass\n" for number in range(4)}
@@ -71,6 +73,16 @@ def test_threads_share_it(tree_of):
     with ThreadPoolExecutor(6) as pool:
         results = list(pool.map(everything, [tree_of(FILES)] * 6))
     assert all(each == results[0] for each in results)
+
+
+def test_a_cache_that_another_process_has_locked_is_left_alone(tree_of, monkeypatch):
+    monkeypatch.setattr(cache, "_WAIT_SECONDS", 0)
+    tree = tree_of(FILES)
+    before = everything(tree)
+    (file,) = (cache_dir() / "index").iterdir()
+    with closing(sqlite3.connect(file)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        assert everything(tree) == before and file.exists()
 
 
 def test_it_works_where_no_cache_can_be_written(tree_of, tmp_path, monkeypatch):

@@ -63,6 +63,10 @@ def test_a_broken_file_yields_what_it_can():
     assert {"a", "b"} <= names
 
 
+def test_a_flood_of_stray_tokens_takes_no_time():
+    assert [each.name for each in symbols_of("a.js", "function a() {}\n" + "[\n" * 30_000)] == ["a"]
+
+
 @settings(max_examples=80)
 @given(st.sampled_from(sorted(SAMPLES)), st.integers(0, 150), st.integers(0, 9), st.text(max_size=5))
 def test_lines_stay_inside_a_damaged_file(path, at, cut, noise):
