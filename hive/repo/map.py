@@ -42,10 +42,8 @@ def _line(path: str, symbols: list[Symbol], query: Query, most: int) -> str:
         return name not in query.names, -shared, name.startswith("_"), symbol.kind in VALUES, symbol.depth
 
     local = tuple(f"{symbol.name}." for symbol in symbols if symbol.kind in CALLABLES)
-    ordered = sorted(symbols, key=place)
-    names = list(
-        dict.fromkeys(each.name for each in ordered if not (each.depth and each.name.startswith(local)))
-    )
+    public = [symbol for symbol in symbols if not (symbol.depth and symbol.name.startswith(local))]
+    names = list(dict.fromkeys(symbol.short_name for symbol in sorted(public, key=place)))
     names = [*names[:most], "…"] if len(names) > most else names
     return f"{shown(path)}: {', '.join(names)}" if names else shown(path)
 

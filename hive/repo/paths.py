@@ -21,7 +21,7 @@ _PURPOSES: dict[Purpose, re.Pattern[str]] = {
         r"|(^|/)(test_[^/]*|conftest\.py|tests?\.\w+)$|[._-](test|spec)\.\w+$|[a-z]Tests?\.\w+$"
     ),
     "docs": re.compile(
-        r"^docs?/|(?<!requirements)(?<!CMakeLists)\.(mdx?|rst|txt|adoc|po)$|(^|/)(LICEN[CS]E|README)$"
+        r"^docs?/|(?<!requirements)(?<!CMakeLists)\.(mdx?|rst|txt|adoc|po)$|(^|/)(LICEN[CS]E|COPYING|README)[-A-Z]*$"
     ),
     # Not deeper, where "example" is as likely part of a package's name.
     "example": re.compile(r"^([^/]+/)?(examples?|samples?|demos?|bench(es|marks?)?)/"),
@@ -65,7 +65,7 @@ def named_in(text: str, paths: Iterable[str]) -> list[str]:
     named = []
     for path in paths:
         by_name.setdefault(path.rpartition("/")[2], []).append(path)
-        if path in text and not _TOKEN.fullmatch(path):
+        if not _TOKEN.fullmatch(path) and path in text:
             named += [path] if re.search(rf"(?<![\w./-]){re.escape(path)}(?![\w/-]|\.\w)", text) else []
     for token in tokens:
         alike = by_name.get(token.rpartition("/")[2], [])

@@ -12,9 +12,10 @@ from hive.repo.paths import Hidden, Purpose, named_in, nothing_hidden, purpose_o
 from hive.repo.terms import Query, plain, quoted_share, terms_of
 from hive.workspace.trees import Tree
 
-_SATURATION, _LENGTH_EFFECT = 1.5, 0.6  # BM25's k1 and b
+_SATURATION, _LENGTH_EFFECT = 2.0, 0.75  # BM25's k1 and b
 # What a term adds by where it stands, beside up to 1 for the text.
-_IN_DEFINITION, _IN_FOLDER, _IN_FILE_NAME = 0.4, 0.4, 0.8
+_IN_DEFINITION, _IN_FOLDER, _IN_FILE_NAME = 0.4, 0.4, 1.0
+_MANY_DEFINED = 100
 _DEFINES_NAME, _HOLDS_QUOTE = 1.5, 1.0
 _CANDIDATES_PER_QUOTE, _MOST_CANDIDATES = 20, 100
 _WEIGHTS: dict[Purpose, float] = {
@@ -95,8 +96,10 @@ def _hits(tree: Tree, query: Query, secret: frozenset[str]) -> dict[str, _Hits]:
         placed = dict.fromkeys(wanted & terms_of(folder), _IN_FOLDER)
         placed |= dict.fromkeys(wanted & terms_of(name.rpartition(".")[0] or name), _IN_FILE_NAME)
         defined = wanted.intersection(entry.defined_terms)
+        # A file that defines hundreds of names has some with any word in them.
+        weight = _IN_DEFINITION / (1 + len(entry.defined_terms) / _MANY_DEFINED)
         for term in defined:
-            placed[term] = placed.get(term, 0) + _IN_DEFINITION
+            placed[term] = placed.get(term, 0) + weight
         names = query.names.intersection(symbol.short_name for symbol in entry.symbols if defined)
         counts = {term: entry.terms[term] for term in entry.terms.keys() & wanted}
         hits[path] = _Hits(sum(entry.terms.values()), counts, placed, names)

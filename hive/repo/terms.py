@@ -10,7 +10,7 @@ _WORD = re.compile(r"[A-Za-z][A-Za-z0-9_]{1,79}|[^\x00-\x7f\W]{2,80}")
 _RUN = re.compile(r"\w+")
 _PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _ENDING = re.compile(r"(?<=...)(?:ations?|ings?|ions?|ers?|ed|ate[sd]?|ating|es|e|(?<![su])s)$")
-_QUOTED = re.compile(r"`([^`\n]+)`|\"([^\"\n]+)\"|“([^”\n]+)”|(?<!\w)'([^'\n]+)'(?!\w)")
+_QUOTED = re.compile(r"`([^`\n]+)`|\"([^\"\n]+)\"|“([^“”\n]+)”|(?<!\w)'([^'\n]+)'(?!\w)")
 _FENCED = re.compile(r"^```.*\n((?:.*\n)*?)```", re.MULTILINE)
 _CODE_LIKE = re.compile(r"[a-z][A-Z]|\w_\w")
 _FILLER = """
@@ -70,7 +70,7 @@ class Query:
         quotes = [quote[:300] for quote in dict.fromkeys(quotes) if terms_of(quote)][:_MOST_QUOTES]
         words = _WORD.findall(text)
         names = {word for word in words if _CODE_LIKE.search(word)}
-        names.update(re.findall(r"(\w+)\(", text))
+        names.update(re.findall(r"\b(\w+)\(", text))
         names.update(word for quote in quotes if " " not in quote for word in _WORD.findall(quote))
         # Neighbours may be one identifier in the code.
         weights = {_stem((one + two).replace("_", "").lower()): 0.7 for one, two in pairwise(words)}
