@@ -81,6 +81,14 @@ def enclosing(symbols: list[Symbol], line: int) -> Symbol | None:
     return next((each for each in reversed(symbols) if each.first <= line <= each.last), None)
 
 
+def syntax_tree(path: str, source: bytes) -> "Node | None":
+    """None for a language that is not known here."""
+    import tree_sitter
+
+    language = BY_SUFFIX.get(suffix_of(path))
+    return tree_sitter.Parser(_compiled(language)[0]).parse(source).root_node if language else None
+
+
 @cache
 def _compiled(language: Language) -> tuple["tree_sitter.Language", "tree_sitter.Query"]:
     import tree_sitter
