@@ -1,4 +1,4 @@
-"""The one way to start, resume, change and follow a build. Nothing here prints or exits.
+"""The one way to start, resume, change, verify and follow a build, or to ask about code. Nothing here prints or exits.
 
 The keywords are the command line's flags. A mistake raises `hive.errors.UsageError` and changes nothing.
 A build that fails, waits or is stopped is a result like any other. docs/api.md has the exceptions.
@@ -23,6 +23,7 @@ from hive.storage.audit import Event
 
 if TYPE_CHECKING:
     from hive.entry.turn import Turn
+    from hive.orchestrator.asking import Answer
 
 __all__ = [
     "Event",
@@ -30,11 +31,13 @@ __all__ = [
     "Progress",
     "Question",
     "StopFlag",
+    "ask",
     "build",
     "change",
     "resume",
     "resume_command",
     "status",
+    "verify",
 ]
 
 Place = str | PathLike[str]
@@ -52,6 +55,7 @@ class Flags(TypedDict, total=False):
     thorough: bool | None
     no_sandbox: bool | None
     allow_broken_tests: bool | None
+    quick: bool | None
     env: Sequence[str] | Mapping[str, str] | None
     detach: bool
     on_event: Callable[[Event | Progress], None] | None  # called from any of the build's threads
@@ -81,6 +85,8 @@ def build(
         if target and repository:
             raise UsageError(tr("--in delivers a branch in that repository. Leave out --out."))
         words, ready = inputs.read_request(idea, file, brief, turn.settings)
+        if repository and not ready:
+            inputs.refuse_a_question(words, repository)
         options = Options(
             out=str(target or ""), stack=stack or "", checks=inputs.checked_commands(check, turn.settings)
         )
@@ -128,6 +134,50 @@ def change(
         return turn.carry_out(
             find_build(build), lambda runner: requests.request_change(runner, turn.adopt, words, commands)
         )
+
+
+def verify(
+    request: str | None = None,
+    *,
+    file: Place | None = None,
+    brief: Place | None = None,
+    in_: Place | None = None,
+    base: str | None = None,
+    head: str | None = None,
+    check: str | Sequence[str] = (),
+    stack: str | None = None,
+    **flags: Unpack[Flags],
+) -> Outcome:
+    """Judge the change from `base` to `head` against the request. DONE means that it holds. No ref is changed.
+
+    Without a `head` it is the working files. `base` is HEAD unless it is given, and may be a range such as "a..b".
+    """
+    from hive.entry import inputs
+
+    given: dict[str, Any] = {**flags, "yes": True}
+    repository = inputs.resolved(given.pop("in", in_) or ".")
+    with _turn(given) as turn:
+        words, ready = inputs.read_request(request, file, brief, turn.settings)
+        options = Options(stack=stack or "", checks=inputs.checked_commands(check, turn.settings))
+        created = turn.create(words, options, repository, ready, inputs.change_between(base, head))
+        return turn.carry_out(created, lambda runner: None)
+
+
+def ask(
+    question: str | None = None,
+    *,
+    file: Place | None = None,
+    in_: Place | None = None,
+    **flags: Unpack[Flags],
+) -> "Answer":
+    """Answer a question about a repository, with citations that code has checked. Nothing is run or changed."""
+    from hive.entry import inputs
+
+    given: dict[str, Any] = dict(flags)
+    folder = inputs.resolved(given.pop("in", in_) or ".")
+    assert folder
+    with _turn(given) as turn:
+        return turn.answer(inputs.read_request(question, file, None, turn.settings)[0], folder)
 
 
 def status(build: str | None = None, *, wait: bool = False, timeout: float = 150) -> Outcome:

@@ -10,6 +10,7 @@ from hive.workspace.trees import EMPTY_TREE, TreeStore
 from tests.durability.forks import Forks
 from tests.support.environment import make_pytest_environment, use_environment
 from tests.support.savings import collect_garbage_rarely, share_compiled_templates
+from tests.support.team import configure
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -101,6 +102,11 @@ def quick(hermes_home, installs, ready_environment):
 def real_pytest(hermes_home, installs, ready_environment):
     """Builds run real pytest in the real sandbox, but from a ready environment instead of installing one."""
     use_environment(hermes_home, ready_environment)
+
+
+@pytest.fixture
+def one_chance(quick, hermes_home):
+    configure(hermes_home, orchestrator={"max_retries": 0, "max_replans": 0, "max_disputes": 0})
 
 
 @pytest.fixture(scope="session")

@@ -1,13 +1,15 @@
 """Putting accepted work together into trees. The result does not depend on who finished first."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from hive.gates.static.declared import without_tests
 from hive.recipes.manifests import DEV, FORMATS, Packages, with_python_scripts
 from hive.recipes.recipe import Recipe
 from hive.recipes.stacks import Stack
+from hive.repo.editor import Editor
+from hive.repo.units import units_of, without_cases
 from hive.roles.context import RoleContext
 from hive.storage.records import AttemptResult, Brief, Changes
 from hive.workspace.trees import Tree
@@ -35,25 +37,26 @@ class Assembler:
         changes: Changes = {}
         declared: dict[str, str | None] = {}
         for result in results:
-            changes |= result.changes
+            changes |= result.all_changes
             declared |= result.packages
-            changes |= {result.suite.path: result.suite.entry} if result.suite else {}
         return self.with_packages(self.start.overlay(changes), declared | dict(packages or {}))
 
     @cached_property
     def start(self) -> Tree:
         """The origin, with a manifest, and without the tests that the brief makes obsolete."""
-        files = {}
-        for path, names in retired_tests(self.brief, self.origin, self.recipe).items():
-            if path.endswith(".py"):
-                files[path] = without_tests(self.origin.text(path), names)
+        files: dict[str, str | bytes] = {
+            path: without_cases(path, self.origin.content(path) or b"", names)
+            for path, names in retired_tests(self.brief, self.origin, self.recipe).items()
+        }
         if not self.existing:
             files |= {
                 path: text
                 for path, text in self.stack.files_for(self.brief.name).items()
                 if path not in self.origin
             }
-        return self.origin.with_files(files)
+        # Most runners fail on a file with no test in it.
+        emptied = [path for path in files if path in self.origin and _is_emptied(path, files[path])]
+        return self.origin.with_files(files).overlay(dict.fromkeys(emptied))
 
     def with_packages(self, tree: Tree, packages: Packages) -> Tree:
         if not (packages and self.recipe.is_stack):
@@ -68,7 +71,9 @@ class Assembler:
             merged["requirements-dev.txt"] = FORMATS["requirements.txt"].merge(
                 tree.text("requirements-dev.txt"), dev
             )
-        return tree.with_files({path: text for path, text in merged.items() if text != tree.text(path)})
+        return Editor().with_files(
+            tree, {path: text for path, text in merged.items() if text != tree.text(path)}
+        )
 
     def with_commands(self, tree: Tree) -> Tree:
         is_ours = (
@@ -91,5 +96,10 @@ def retired_tests(brief: Brief, origin: Tree, recipe: Recipe) -> dict[str, set[s
     for entry in brief.changing:
         path, _, name = entry.partition("::")
         if name and path in origin and recipe.is_test(path):
-            retired.setdefault(path, set()).add(name.rpartition("::")[2].partition("[")[0])
+            retired.setdefault(path, set()).add(re.sub(r"(?<=\w)\[.*", "", re.split("::| > ", name)[-1]))
     return retired
+
+
+def _is_emptied(path: str, source: str | bytes) -> bool:
+    units = units_of(path, source if isinstance(source, bytes) else source.encode())
+    return units is not None and not path.endswith(".py") and all(unit.kind == "import" for unit in units)

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from msgspec import structs
+
+from hive.attempts.biting import with_sabotage
 from hive.attempts.coding import code_and_gate
 from hive.attempts.disputes import dispute
 from hive.attempts.spec import Attempt, AttemptSpec
@@ -12,15 +15,17 @@ from hive.attempts.upkeep import with_planned_packages
 from hive.engines.choice import Engines
 from hive.i18n import english
 from hive.recipes.checkouts import InstallError
-from hive.roles.reviewer import review
+from hive.roles.reviewer import Submitted, review
 from hive.roles.services import Services
 from hive.roles.small.consensus import most_typical
 from hive.roles.small.probes import CRASH, answers_to, probes_from
-from hive.storage.records import AttemptResult, Failure, GateResult, Opinion, Suite
+from hive.storage.records import AttemptResult, Failure, GateResult, Suite
 
 
 def run_attempt(spec: AttemptSpec, services: Services, engines: Engines) -> AttemptResult:
-    attempt = Attempt.open(spec, services, engines)
+    attempt = _with_tests_at(
+        Attempt.open(spec, services, engines), spec.previous.suite if spec.previous else None
+    )
     try:
         attempt = with_planned_packages(attempt)
         suite = obtain_tests(attempt)
@@ -33,17 +38,24 @@ def run_attempt(spec: AttemptSpec, services: Services, engines: Engines) -> Atte
             attempt, Failure("tester", english("The tester gave no usable test. {why}", why=error))
         )
 
+    attempt = _with_tests_at(attempt, suite)
     result = code_and_gate(attempt, suite)
-    if attempt.context.policies[spec.task.role].resamples and not spec.is_amending:
+    if attempt.context.policies[spec.task.role].resamples and not (spec.is_amending or spec.head):
         result = _best_sample(attempt, suite, result)
+    if not result.gates.failure:
+        result = with_sabotage(attempt, result)
     if spec.thorough and not result.gates.failure:
         strengthen(attempt, result)
-
     if result.gates.failure:
         result.rulings = dispute(attempt, result, result.gates.failure)
-    elif result.changes:
-        result.opinion = _review(attempt, result)
+    elif result.changes or result.packages or (result.suite and spec.task.subject):
+        _review(attempt, result)
     return result
+
+
+def _with_tests_at(attempt: Attempt, suite: Suite | None) -> Attempt:
+    """Tests that could not join the planned file have one of their own."""
+    return replace(attempt, task=structs.replace(attempt.task, tests=suite.path)) if suite else attempt
 
 
 def _ended_early(attempt: Attempt, failure: Failure) -> AttemptResult:
@@ -80,17 +92,25 @@ def _best_sample(attempt: Attempt, suite: Suite | None, first: AttemptResult) ->
     return most_typical(first, more(), answers_of)
 
 
-def _review(attempt: Attempt, result: AttemptResult) -> Opinion | None:
-    """The Reviewer sees what the task's packages did to the manifests, but not to the lock files."""
-    recipe, before, tree = (
-        attempt.context.recipe,
-        attempt.installable,
-        attempt.services.store.tree(result.tree),
+def _review(attempt: Attempt, result: AttemptResult) -> None:
+    """A protected change that the Reviewer has not allowed by name turns the attempt red."""
+    store, reviewed = attempt.services.store, [earlier for earlier in attempt.spec.history if earlier.opinion]
+    objections = [issue for earlier in reviewed if earlier.opinion for issue in earlier.opinion.issues]
+    last = store.tree(reviewed[-1].tree) if reviewed and reviewed[-1].base == result.base else None
+    result.opinion = review(
+        attempt, Submitted(attempt.installable, store.tree(result.tree), result, objections, last)
     )
-    manifests = filter(recipe.is_manifest, tree.changes_since(before)) if result.packages else ()
-    paths = [path for path in (*result.changes, *manifests) if not recipe.is_lock_file(path)]
-    objections = [
-        issue for earlier in attempt.spec.history if earlier.opinion for issue in earlier.opinion.issues
+    allowed = result.opinion.allowed if result.opinion else {}
+    result.protected = [
+        structs.replace(change, ruling=allowed.get(change.label, "")) for change in result.protected
     ]
-    diff = tree.diff_since(before, paths or result.changes)
-    return review(attempt, diff, result.suite.names if result.suite else [], objections)
+    if refused := [change for change in result.protected if not change.ruling]:
+        summary = english(
+            "{name} is protected, and no ruling says that the request calls for changing it.",
+            name=refused[0].label,
+        )
+        lines = [f"{change.label}: {change.what}" for change in refused]
+        lines += [
+            f"{issue.file}: {issue.message}" for issue in (result.opinion.issues if result.opinion else ())
+        ]
+        result.gates = structs.replace(result.gates, failure=Failure("protected", summary, "\n".join(lines)))

@@ -2,6 +2,7 @@
 
 from hive.attempts.spec import Attempt
 from hive.i18n import english
+from hive.roles.replies.objects import reason_to_give_up
 from hive.roles.reviewer import rule_on_tests
 from hive.storage.records import AttemptResult, Failure, Ruling
 
@@ -25,10 +26,12 @@ def dispute(attempt: Attempt, result: AttemptResult, failure: Failure) -> list[R
     if examples_pass and not attempt.context.policies["tester"].writes_sound_tests:
         reason = english("a small model wrote it, and the code passes your own checks")
         return [Ruling(test, "strike", reason) for test in failure.disputable]
-    stayed_red = red_before.intersection(failure.disputable) or attempt.spec.is_last_chance
+    plea = reason_to_give_up(result.remarks)
+    stayed_red = red_before.intersection(failure.disputable) or attempt.spec.is_last_chance or plea
     disputed = [test for test in failure.disputable if test not in upheld]
     if not (attempt.spec.may_dispute and disputed and stayed_red):
         return []
     contested = Failure(failure.gate, failure.summary, failure.detail, disputed)
-    tests = attempt.services.store.tree(result.tree).text(attempt.task.tests)
-    return rule_on_tests(attempt, tests, contested, examples_pass)
+    tree, path = attempt.services.store.tree(result.tree), attempt.task.tests
+    tests = tree.diff_since(attempt.base, [path]) if path in attempt.base else tree.text(path)
+    return rule_on_tests(attempt, tree, tests, contested, examples_pass, plea)

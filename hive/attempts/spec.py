@@ -34,6 +34,7 @@ class AttemptSpec:
     may_dispute: bool
     is_last_chance: bool
     thorough: bool
+    head: str = ""  # for `hive verify`: the tree that stands in for the Coder's
 
     @property
     def key(self) -> str:

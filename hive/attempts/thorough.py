@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from hive.attempts.coding import run_gates
+from hive.attempts.joining import without
 from hive.attempts.spec import Attempt
 from hive.gates.examples.rendering import with_examples
-from hive.gates.static.declared import declared_tests, hollow_tests, without_tests
+from hive.gates.static.declared import declared_tests
 from hive.gates.static.scope import Work
 from hive.gates.strength.additions import Weakening, with_additions
-from hive.gates.strength.measures import Coverage, Hunt, changed_lines, hunt, measure_coverage
+from hive.gates.strength.measures import Coverage, Hunt, hunt, measure_coverage
 from hive.i18n import english
 from hive.roles.tester import write_more_tests
 from hive.storage.records import AttemptResult, GateResult, MutationScore, Strength, Suite, Survivor
@@ -22,7 +23,7 @@ def strengthen(attempt: Attempt, result: AttemptResult) -> None:
     """Fill in `result.strength`. Where the tester adds tests, the suite, gates and tree change too."""
     paths = [path for path in result.changes if attempt.context.recipe.is_source(path)]
     part = attempt.context.recipe.part_for(paths)
-    lines = changed_lines(attempt.base.store.tree(result.tree), attempt.base, paths)
+    lines = attempt.base.store.tree(result.tree).changed_lines(attempt.base, paths)
     python = {path: numbers for path, numbers in lines.items() if path.endswith(".py")}
     if not lines:
         return
@@ -116,22 +117,27 @@ def _add_tests(
     attempt: Attempt, result: AttemptResult, strength: Strength, survivors: Sequence[Survivor]
 ) -> bool:
     """Ask the tester, and say whether any of its new tests were kept."""
-    attempt, tree, old = attempt, attempt.base.store.tree(result.tree), result.suite
-    if not (old and old.path.endswith(".py") and (offered := write_more_tests(attempt, tree, survivors))):
+    before, old = attempt.base.store.tree(result.tree), result.suite
+    if not (old and old.path.endswith(".py")) or old.path in result.changes:
         return False
+    offered = write_more_tests(attempt, "strengthen", before, survivors).tree.text(old.path)
     try:
-        text = with_additions(tree.text(old.path), offered)
+        tree = attempt.editor.with_files(before, {old.path: with_additions(before.text(old.path), offered)})
     except Weakening as why:
         strength.notes.append(_refusal(str(why)))
         return False
-    unwanted = hollow_tests(old.path, text) - set(old.names)
+    known, names = (
+        declared_tests(old.path, each.text(old.path), attempt.context.recipe) for each in (before, tree)
+    )
+    suite = replace(
+        old, entry=tree.entries[old.path], names=[*old.names, *(name for name in names if name not in known)]
+    )
+    unwanted = set[str]()
     # One wrong test should not cost the others, so those that fail are cut out, once.
     for step in ("added", "added2"):
-        text = without_tests(text, unwanted)
-        names = declared_tests(old.path, text, attempt.context.recipe)
-        if not (added := [name for name in names if name not in old.names]):
+        suite = without(suite, tree, unwanted)
+        if not (added := [name for name in suite.names if name not in old.names]):
             return False
-        suite = replace(old, entry=tree.store.store(text), names=names)
         gates = _gates_once(attempt, step, result, suite)
         if not gates.failure:
             result.suite, result.gates, strength.added_tests = suite, gates, added

@@ -1,6 +1,6 @@
 """What code, rather than a model, does to an attempt's files: it declares packages, refreshes lock files and formats."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from msgspec import Struct
@@ -11,7 +11,9 @@ from hive.i18n import english
 from hive.recipes.checkouts import InstallError
 from hive.recipes.checks import formatted, formatters_of
 from hive.recipes.dependencies import with_locks, with_packages
-from hive.storage.records import Changes
+from hive.recipes.manifests import BadManifest
+from hive.roles.plan_rules import checked_packages
+from hive.storage.records import Changes, Suite
 from hive.workspace.trees import Tree
 
 
@@ -37,11 +39,36 @@ def with_planned_packages(attempt: Attempt) -> Attempt:
     return replace(attempt, base=base.overlay(done.changes), declared=done.changes)
 
 
-def locked_and_formatted(attempt: Attempt, tree: Tree) -> Upkeep:
+def with_more_packages(attempt: Attempt, tree: Tree, entries: Sequence[str], is_dev: bool) -> Tree:
+    """For the Coder's tool. Raises InstallError."""
+    recipe, assembler, files = (
+        attempt.context.recipe,
+        attempt.assembler,
+        [*attempt.task.files, attempt.task.tests],
+    )
+    try:
+        runtime, dev = checked_packages(
+            {"dev_packages" if is_dev else "packages": entries}, recipe.part_for(files), recipe
+        )
+        if recipe.is_stack:
+            return assembler.with_packages(tree, assembler.named(runtime, dev))
+    except BadManifest as error:
+        raise InstallError(str(error)) from error
+    return with_locks(
+        attempt.environments, with_packages(attempt.environments, tree, files, runtime, dev), assembler.start
+    )
+
+
+def locked_and_formatted(attempt: Attempt, tree: Tree, suite: Suite | None) -> Upkeep:
+    """Someone else's change is judged as it stands."""
     environments, tests = attempt.environments, attempt.task.tests
     changed = tree.changes_since(attempt.base)
-    must_lock = any(part.lock for part in environments.recipe.parts) and (
-        any(map(environments.recipe.is_manifest, tree.changes_since(attempt.assembler.start)))
+    if attempt.spec.head:
+        changed = dict(suite.files) if suite else {}
+    must_lock = (
+        not attempt.spec.head
+        and any(part.lock for part in environments.recipe.parts)
+        and (any(map(environments.recipe.is_manifest, tree.changes_since(attempt.assembler.start))))
     )
     if not (must_lock or any(each.files(changed, tree) for each in formatters_of(environments.recipe))):
         return Upkeep()

@@ -8,7 +8,9 @@ from msgspec.structs import replace
 from hive.builds.states import State
 from hive.models.types import Usage
 from hive.settings.schema import Orchestrator
-from hive.storage.records import FORMAT, Brief, Launch, RepositoryInfo
+from hive.storage.records import FORMAT, Brief, Launch, PlannedTask, RepositoryInfo, SecondLook
+
+RULES = 2  # for a version that is begun now
 
 
 class Options(Struct, frozen=True):
@@ -27,6 +29,7 @@ class Options(Struct, frozen=True):
     no_sandbox: bool = False
     env: list[str] = []  # only the names
     allow_broken_tests: bool = False
+    quick: bool = False
 
 
 class Version(Struct, frozen=True):
@@ -43,6 +46,9 @@ class Version(Struct, frozen=True):
     delivered: float = 0.0
     restores: int = 0  # set by a rollback
     repository: RepositoryInfo | None = None
+    log: list[str] = []  # the subjects of the latest commits, for their style
+    rules: int = 1  # by which it is judged. Under 1, tests join no old file and there is no second look.
+    head: str = ""  # for `hive verify`: the tree to be judged
 
 
 class TaskProgress(Struct, frozen=True):
@@ -80,6 +86,9 @@ class Checkpoint(Struct, frozen=True, kw_only=True):
     hint: str = ""
     answer: str = ""  # given with --answer, and not yet taken up
     setback: Setback | None = None
+    looks: int = 0
+    look: SecondLook | None = None
+    repair: PlannedTask | None = None  # for the second look's findings, until it is accepted
     current: str = ""
     tasks: dict[str, TaskProgress] = {}  # of the latest version
     usage: Usage = field(default_factory=Usage)
@@ -89,6 +98,11 @@ class Checkpoint(Struct, frozen=True, kw_only=True):
     @property
     def version(self) -> int:
         return len(self.versions)
+
+    @property
+    def only_judges(self) -> bool:
+        """Whether someone else's change stands in the Coder's place."""
+        return bool(self.versions and self.versions[-1].head)
 
     @property
     def has_confirmed_brief(self) -> bool:

@@ -1,6 +1,7 @@
 """Reading and recording a build's checkpoint. The audit trail holds each change, so a lost one can be rebuilt."""
 
 import hashlib
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -120,6 +121,5 @@ def _difference(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]
 
 
 def _digest(state: dict[str, Any]) -> str:
-    return hashlib.sha256(
-        msgspec.json.encode({**state, "digest": ""}, order="sorted", enc_hook=str)
-    ).hexdigest()[:16]
+    text = json.dumps({**state, "digest": ""}, ensure_ascii=False).encode(errors="replace")
+    return hashlib.sha256(msgspec.json.encode(json.loads(text), order="sorted")).hexdigest()[:16]

@@ -1,7 +1,7 @@
 """A build as a person or a program wants to see it, read from its files. It may still be running."""
 
 import json
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
@@ -9,11 +9,19 @@ from hive.builds.checkpoint import Checkpoint, Setback
 from hive.builds.states import State
 from hive.builds.store import Build
 from hive.builds.totals import total_strength
-from hive.errors import Stopped, Waiting
+from hive.errors import Stopped, UsageError, Waiting
 from hive.i18n import english
 from hive.models.types import Usage
 from hive.storage.encoding import to_builtins
-from hive.storage.records import Brief, Evidence, Strength
+from hive.storage.records import (
+    Brief,
+    Evidence,
+    ProtectedChange,
+    SecondLook,
+    Strength,
+    Survivor,
+    Verification,
+)
 
 
 class TaskOutcome(Struct):
@@ -48,6 +56,12 @@ class Outcome(Struct, kw_only=True):
     project_checks: list[str] = []  # the project's own build, types and linters
     unguarded: list[str] = []
     strength: Strength | None = None  # with --thorough: the sum over this version's tasks
+    protected: list[ProtectedChange] = []  # old tests and checks that were changed, each with its ruling
+    survivors: list[Survivor] = []  # sabotage that no test noticed
+    second_look: SecondLook | None = None
+    judged: bool = False  # someone else's change, for `hive verify`
+    verdict: Literal["verified", "refuted", "unproved"] | None = None  # on that change
+    failing_tests: str | None = None  # the path of a patch that adds those which refute it
     install: list[str] = []
     run: list[str] = []
     test: list[str] = []
@@ -64,6 +78,9 @@ class Outcome(Struct, kw_only=True):
     def exit_status(self) -> int:
         if self.error:
             return Stopped.exit_status
+        if self.judged and self.failure and not self.requirements:
+            # It is neither refuted nor unproved. A role that gives up says why in the summary alone.
+            return Stopped.exit_status if self.failure.detail else UsageError.exit_status
         if self.state in (State.DONE, State.FAILED):
             return int(self.state is State.FAILED)
         return Waiting.exit_status if self.is_waiting else Stopped.exit_status
@@ -97,20 +114,42 @@ def outcome_of(build: Build, *, running: bool | None = None) -> Outcome:
         usage=checkpoint.usage,
         tokens=checkpoint.usage.total_tokens,
         seconds=checkpoint.seconds,
+        judged=checkpoint.only_judges,
+        failing_tests=str(build.failing_tests) if has_failed and build.failing_tests.exists() else None,
     )
     verified = (
         build.verification(checkpoint.versions[-1].restores or checkpoint.version)
         if checkpoint.versions
         else None
     )
-    if verified and checkpoint.state is State.DONE:
+    if verified and (checkpoint.state is State.DONE or (has_failed and outcome.judged)):
+        results = build.accepted_results(checkpoint)
+        if outcome.judged and not results:
+            results = [build.result(checkpoint.current, checkpoint.tasks[checkpoint.current].attempt)]
+        outcome.protected = [change for result in results for change in result.protected]
+        outcome.survivors = [
+            each for result in results if result.sabotage for each in result.sabotage.survivors
+        ]
+        outcome.second_look = verified.second_look
+        if outcome.judged:
+            outcome.verdict = (
+                "verified" if not has_failed else "refuted" if _is_refuted(verified) else "unproved"
+            )
         outcome.requirements, outcome.checks = verified.evidence, verified.gates.checks
-        outcome.tests_passed, outcome.flaky = verified.gates.tests_passed, verified.gates.flaky
+        outcome.tests_passed = verified.gates.tests_passed
+        runs = [verified.gates, *(result.gates for result in results)]
+        outcome.flaky = list(dict.fromkeys(test for gates in runs for test in gates.flaky))
         outcome.project_checks, outcome.unguarded = verified.gates.project_checks, verified.unguarded
         outcome.install, outcome.run, outcome.test = verified.install, verified.run, verified.test
         own = [task for task in outcome.tasks if build.task(task.key).version == verified.version]
         outcome.strength = total_strength([task.strength for task in own if task.strength])
     return outcome
+
+
+def _is_refuted(verified: Verification) -> bool:
+    failure, look = verified.gates.failure, verified.second_look
+    is_shown = (failure and failure.gate != "tester") or (look and look.findings)
+    return bool(is_shown) or any(entry.status == "unmet" for entry in verified.evidence)
 
 
 def _task_outcome(build: Build, checkpoint: Checkpoint, key: str) -> TaskOutcome:
@@ -121,6 +160,7 @@ def _task_outcome(build: Build, checkpoint: Checkpoint, key: str) -> TaskOutcome
         strength = result.strength
         if review.basis in ("override", "objection") or (review.basis == "default" and result.changes):
             remarks.append(review.reason)
+        remarks += [english("the Coder says: {caveat}", caveat=caveat) for caveat in result.caveats]
         rulings = [
             ruling for number in range(1, result.attempt) for ruling in build.result(key, number).rulings
         ]

@@ -52,6 +52,7 @@ class Build:
         self.store = TreeStore(folder / "repo.git")
         self.checkpoint_path = folder / "checkpoint.json"
         self.best_work = folder / "best"
+        self.failing_tests = folder / "failing-tests.patch"
         # Tasks and results never change once the checkpoint refers to them.
         self.task = cache(lambda key: self._read(f"tasks/{key}.json", PlannedTask))
         self.result = cache(lambda key, attempt: self._read(f"results/{key}-{attempt}.json", AttemptResult))

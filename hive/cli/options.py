@@ -30,15 +30,13 @@ def json_option(function: F) -> F:
     )
 
 
-def run_options(function: F) -> F:
-    """A flag that is left out stays as the build last had it."""
+def model_options(function: F) -> F:
     options = (
         click.option(
             "--yes", "-y", is_flag=True, default=None, help=tr("Ask nothing; record the assumptions made.")
         ),
         click.option("--model", metavar="NAME", help=tr("One model for all roles.")),
         click.option("--base-url", metavar="URL", help=tr("A Chat Completions server; a key is optional.")),
-        click.option("--engine", metavar="NAME", help=tr("Who writes the code: auto, llm, reasonix, …")),
         click.option(
             "--budget-tokens",
             type=click.IntRange(min=1),
@@ -51,6 +49,17 @@ def run_options(function: F) -> F:
             metavar="X",
             help=tr("Dollar cap for the whole build, resumes included."),
         ),
+    )
+    for option in reversed(options):
+        function = option(function)
+    return function
+
+
+def run_options(function: F) -> F:
+    """A flag that is left out stays as the build last had it."""
+    options: tuple[Callable[[F], F], ...] = (
+        model_options,
+        click.option("--engine", metavar="NAME", help=tr("Who writes the code: auto, llm, reasonix, …")),
         click.option(
             "--thorough", is_flag=True, default=None, help=tr("Also measure coverage and try mutants.")
         ),
@@ -67,6 +76,7 @@ def run_options(function: F) -> F:
             default=None,
             help=tr("Go on although the old tests cannot be run."),
         ),
+        click.option("--quick", is_flag=True, default=None, help=tr("Take no second look.")),
         click.option("--detach", is_flag=True, help=tr("Return at once, and build in the background.")),
         json_option,
     )

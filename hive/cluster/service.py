@@ -18,9 +18,10 @@ from hive.i18n import language, tr
 from hive.roles.services import Services
 from hive.settings.paths import layers
 from hive.settings.schema import Cluster, ModelChoice
+from hive.settings.secrets import known_secrets, redact
 
 # The others keep state beside the build, or use this machine's servers, files and keys.
-_PORTABLE_TOOLKITS = ("file", "shell", "git")
+_PORTABLE_TOOLKITS = ("explore", "file", "shell", "project", "git")
 _MOST_CALLS_AT_ONCE = 16
 
 
@@ -33,7 +34,10 @@ class AttemptServer:
         _require_portable(spec, engines)
         self._services = services
         self._orders = pickled(Orders(_without_credentials(spec), engines, _prompts(), language()))
-        if services.journal.redact(text := self._orders.decode(errors="replace")) != text:
+        if (
+            redact(text := self._orders.decode(errors="replace"), known_secrets(spec.context.settings))
+            != text
+        ):
             raise StaysHere(tr("its instructions hold one of your keys"))
 
     def serve(self, connection: Connection) -> Ending:
@@ -63,7 +67,7 @@ def _require_portable(spec: AttemptSpec, engines: Engines) -> None:
         name = engines.external.name
         raise StaysHere(tr("the engine {name} runs only on this machine, unlike --engine llm", name=name))
     roles, task = spec.context.roles, spec.task
-    for name in (task.role, *(["tester"] if task.tests else [])):
+    for name in (task.role, "reviewer", *(["tester"] if task.tests else [])):
         for entry in roles[name].tools:
             if ":" in entry or entry.strip().lower().partition(".")[0] not in _PORTABLE_TOOLKITS:
                 raise StaysHere(
@@ -81,7 +85,7 @@ def _without_credentials(spec: AttemptSpec) -> AttemptSpec:
         name: replace(role, choices=(structs.replace(role.model, base_url=None),))
         for name, role in spec.context.roles.items()
     }
-    return replace(spec, context=replace(spec.context, settings=settings, roles=roles))
+    return replace(spec, context=replace(spec.context, settings=settings, roles=roles, repository=""))
 
 
 def _prompts() -> dict[str, bytes]:

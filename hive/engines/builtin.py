@@ -1,20 +1,13 @@
 """The built-in Coder: the tool loop, and whole files or edits from a plain reply."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import PurePosixPath
+from dataclasses import dataclass, replace
 
-from pathspec import GitIgnoreSpec
-
-from hive import limits
-from hive.i18n import english
-from hive.recipes.recipe import Recipe
-from hive.roles.excerpts import excerpts, project_map
-from hive.roles.replies.files import edited, read_files
+from hive.roles.replies.edits import PlainReply
+from hive.roles.replies.files import prose, read_files
 from hive.roles.runner import RoleCall, RoleReply
 from hive.roles.task_context import TaskContext
 from hive.text import clip
-from hive.workspace.paths import UnsafePath, clean_relative
 from hive.workspace.trees import Tree
 
 
@@ -28,6 +21,9 @@ class Assignment:
     feedback: str = ""
     run: str = ""  # the command that has to start the program
     shows_commands: bool = False  # the user gave `$ command` examples
+    notes: str = ""  # from the last attempt
+    head: Tree | None = None  # what the task started from
+    declare: Callable[[Tree, Sequence[str], bool], Tree] | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +31,8 @@ class Draft:
     tree: Tree
     refusals: list[str]
     engine: str = "llm"
+    remarks: str = ""
+    unfinished: Sequence[str] = ()  # its calls, if it was stopped before it was done
 
 
 def coder_prompt(attempt: TaskContext, assignment: Assignment, room: int, *, tools: str) -> str:
@@ -45,8 +43,10 @@ def coder_prompt(attempt: TaskContext, assignment: Assignment, room: int, *, too
     hides_tests = not context.policies[task.role].reads_tests or (
         tools == "hive" and _is_blank(attempt, assignment)
     )
-    shown = [*task.files, *([] if hides_tests else [task.tests]), *task.read, *assignment.neighbours]
-    files = excerpts(tree, shown, query, room * 2 // 3)
+    is_joined = task.tests in attempt.installable
+    tests = [] if hides_tests or is_joined else [task.tests]
+    shown = [*task.files, *tests, *task.mends.values(), *task.read, *assignment.neighbours]
+    files = attempt.excerpts(tree, shown, query, room * 2 // 3)
     unseen = (
         tree.entries.keys()
         - {file.path for file in files}
@@ -58,7 +58,11 @@ def coder_prompt(attempt: TaskContext, assignment: Assignment, room: int, *, too
         "coder/task.md",
         task=task,
         files=files,
-        project=project_map(tree, query, room // 12) if unseen else "",
+        project=attempt.opening.map_of(tree, room // 2) if unseen else "",
+        has_changed=attempt.installable.sha != context.origin,
+        new_tests=tree.diff_since(attempt.installable, [task.tests]) if is_joined and not hides_tests else "",
+        earlier=assignment.notes,
+        findings={name: clip(output, room // 8) for name, output in task.clears.items()},
         has_tests=task.tests in tree and not hides_tests,
         edits=any(not file.whole or len(file.text) > 4000 for file in files if file.path in task.files),
         feedback=clip(assignment.feedback, room // 4),
@@ -69,6 +73,8 @@ def coder_prompt(attempt: TaskContext, assignment: Assignment, room: int, *, too
 
 
 def write_code(attempt: TaskContext, assignment: Assignment) -> Draft:
+    is_retry = bool(assignment.feedback) or attempt.task.plan > 1
+    attempt = attempt.seated(attempt.task.role, is_retry=is_retry)
     context, task, start = attempt.context, attempt.task, assignment.tree
     call = RoleCall(
         task.role,
@@ -77,14 +83,14 @@ def write_code(attempt: TaskContext, assignment: Assignment) -> Draft:
         lambda room, has_tools: coder_prompt(
             attempt, assignment, room, tools="hive" if has_tools else "none"
         ),
+        attempt.workplace(start, assignment.may_write, head=assignment.head, declare=assignment.declare),
         task,
-        attempt.workplace(start, assignment.may_write, is_blank=_is_blank(attempt, assignment)),
-        is_retry=bool(assignment.feedback) or task.plan > 1,
+        is_retry=is_retry,
     )
-    draft = attempt.run(call, lambda reply: _with_plain_files(reply, start, task.files, context.recipe))
+    draft = attempt.run(call, lambda reply: _drafted(attempt, reply, start))
     new = dict(draft.tree.texts(path for path in task.files if path not in start))
     mended = {path: context.policies[task.role].mended(path, new[path], context.words.text) for path in new}
-    return Draft(draft.tree.with_files(dict(mended.items() - new.items())), draft.refusals)
+    return replace(draft, tree=draft.tree.with_files(dict(mended.items() - new.items())))
 
 
 def _is_blank(attempt: TaskContext, assignment: Assignment) -> bool:
@@ -94,41 +100,20 @@ def _is_blank(attempt: TaskContext, assignment: Assignment) -> bool:
     return is_first and not any(path in assignment.tree for path in task.files)
 
 
-def _with_plain_files(reply: RoleReply, start: Tree, planned: Sequence[str], recipe: Recipe) -> Draft:
-    tree = reply.tree or start
-    # Once tools have written a file, an unlabelled block in the last word is only an illustration.
-    written = tree.changes_since(start)
-    blocks = read_files(reply.text, [path for path in planned if path not in written])
-    if len(blocks) > limits.CHANGED_FILES:
-        return Draft(tree, [english("The reply holds more than {count} files.", count=limits.CHANGED_FILES)])
-    generated = GitIgnoreSpec.from_lines(recipe.ignored)
-    paths = set(tree.entries)
-    folders = {str(parent) for path in paths for parent in PurePosixPath(path).parents}
-    files: dict[str, str] = {}
-    refusals = list(reply.refusals)
-    for block in blocks:
-        try:
-            path = clean_relative(block.path)
-            parents = set(map(str, PurePosixPath(path).parents))
-            if not block.closed and reply.cut_off:
-                raise ValueError(english("the reply was cut off inside it; send less at a time"))
-            if inside := parents & start.submodules.keys():
-                raise ValueError(
-                    english(
-                        "{path} is in the submodule {name}, which is another repository.",
-                        path=path,
-                        name=min(inside),
-                    )
-                )
-            if path in folders or parents & paths:
-                raise ValueError(english("one path cannot be both a file and a folder"))
-            if generated.match_file(path) and path not in planned and path not in paths:
-                continue
-            before = files.get(path, tree.text(path))
-            whole = block.text.replace("\n", "\r\n") if "\r\n" in before else block.text
-            files[path] = whole if (after := edited(before, block.text)) is None else after
-            paths.add(path)
-            folders |= parents
-        except (UnsafePath, ValueError) as error:
-            refusals.append(english("{path} was not saved: {why}", path=block.path[:200], why=error))
-    return Draft(tree.with_files(files), refusals)
+def _drafted(attempt: TaskContext, reply: RoleReply, start: Tree) -> Draft:
+    recipe, tree, refusals = attempt.context.recipe, reply.tree, list(reply.refusals)
+    # Once a tool has written, the blocks of the closing reply are prose. A package that was added is no writing.
+    written = [
+        path
+        for path in tree.changes_since(start)
+        if path in attempt.task.files or not recipe.is_manifest(path)
+    ]
+    if not written:
+        plain = PlainReply(tree, attempt.editor, attempt.task.files, recipe.ignored)
+        tree = plain.apply(reply.text, cut_off=reply.cut_off)
+        refusals += plain.refusals
+    is_bare = not written and any(
+        block.lines.start == 0 and not block.is_labelled
+        for block in read_files(reply.text, attempt.task.files)
+    )
+    return Draft(tree, refusals, remarks="" if is_bare else prose(reply.text), unfinished=reply.unfinished)

@@ -13,7 +13,7 @@ from hive.i18n import english, tr
 from hive.models.types import Meter, Model
 from hive.progress import Progress, publish
 from hive.roles.models import headers_of, seat_of
-from hive.roles.prompts import system_prompt
+from hive.roles.replies.files import prose
 from hive.roles.task_context import TaskContext
 from hive.settings.endpoint import Endpoint
 from hive.settings.schema import Settings
@@ -54,7 +54,7 @@ class Engines:
             return write_code(attempt, assignment)
         tree = assignment.tree.store.tree(run.tree)
         failed_outright = run.failure and tree.sha == assignment.tree.sha
-        return Draft(tree, [run.failure] if failed_outright else run.refusals, run.engine)
+        return Draft(tree, [run.failure] if failed_outright else run.refusals, run.engine, prose(run.text))
 
 
 def pick_engine(
@@ -94,18 +94,23 @@ def _run_external(
 
     context, task, started = attempt.context, attempt.task, time.monotonic()
     role, journal = context.roles[task.role], attempt.services.journal
-    instructions = coder_prompt(attempt, assignment, context.settings.orchestrator.prompt_tokens, tools="own")
+    room, secrets = context.settings.orchestrator.prompt_tokens, attempt.opening.secrets
+    opening = attempt.opening.messages(role.name, 3 * room, [*task.files, task.tests], has_tools=False)
+    prompt = "\n\n".join([*opening, coder_prompt(attempt, assignment, room, tools="own")])
+    # An engine reads what it likes, so files that hold secrets are not there.
+    withheld = {path: assignment.tree.entries[path] for path in secrets.paths if path in assignment.tree}
+    start = assignment.tree.overlay(dict.fromkeys(withheld))
     seat = seat_of(role.name, is_retry=bool(assignment.feedback) or task.plan > 1)
     if obstacle(external.engine, endpoint := external.endpoint_of(seat)) or (
         route_for(external.engine, endpoint).endpoint is not endpoint
     ):
         seat = role.name  # the engine cannot speak to the stronger model
     publish(Progress("activity", external.name, task.key))
-    with attempt.set_up(assignment.tree) as checkout:
-        checkout.worktree.make_repository(assignment.tree)
+    with attempt.set_up(start) as checkout:
+        checkout.worktree.make_repository(start)
         done = run_engine(
             external.engine,
-            prompt=journal.redact(f"{system_prompt(role)}\n\n{instructions}"),
+            prompt=secrets.masked(journal.redact(prompt)),
             tree=checkout.folder,
             scratch=checkout.scratch,
             model=external.model_of(seat),
@@ -117,7 +122,8 @@ def _run_external(
             readable=checkout.policy.readable,
             seconds=context.settings.coder.deadline_seconds,
         )
-        tree, refusals = snapshot(checkout.folder, assignment.tree, context.recipe.ignored, task.files)
+        tree, refusals = snapshot(checkout.folder, start, context.recipe.ignored, task.files)
+    tree = tree.overlay(dict(withheld))
     # An engine's exit status is no proof of work.
     failure = done.failure
     if done.ok and tree.sha == assignment.tree.sha:

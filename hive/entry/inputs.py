@@ -1,6 +1,7 @@
 """Reading what the user hands over: an idea, a spec, a brief, checks."""
 
 import re
+import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from os import PathLike
@@ -21,6 +22,10 @@ from hive.settings import commented_json
 from hive.settings.schema import Settings
 from hive.storage.records import Brief
 
+_QUESTION = re.compile(
+    r"(?i)(?!(how|what) (about|if)|why (not|don't))(how|what|why|where|which|who|when)\b((?![.?!]\s)[^\n])*\?"
+    r"|(how|where|why|what) (does|do|is|are)\b((?![.?!]\s)[^\n])*"
+)
 _MOST_BYTES = 4 * limits.IDEA_CHARACTERS + 4
 
 
@@ -127,3 +132,22 @@ def parse_brief(name: str, text: str) -> Brief:
                 error=error,
             )
         ) from error
+
+
+def change_between(base: str | None, head: str | None) -> tuple[str, str]:
+    """Either may be a range."""
+    if ranged := next((each for each in (base, head) if each and ".." in each), ""):
+        if base and head:
+            raise UsageError(tr("Give a range, or --base and --head, not both."))
+        start, end = re.split(r"\.{2,3}", ranged, maxsplit=1)
+        return start or "HEAD", end or "HEAD"
+    return base or "HEAD", head or ""
+
+
+def refuse_a_question(words: str, repository: Path) -> None:
+    """A build would pay for a plan and tests, and have nothing to change."""
+    if _QUESTION.fullmatch(words.strip()):
+        command = shlex.join(["hive", "ask", words.strip(), "--in", str(repository)])
+        raise UsageError(
+            tr("That is a question, and a build makes a change. Ask it with:\n  {command}", command=command)
+        )

@@ -28,7 +28,7 @@ def check_setup(settings: Settings, options: Options) -> set[Endpoint]:
     endpoints = {name: endpoint_for(role, settings, options) for name, role in roles.items()}
     for role in roles.values():
         with _blaming_tools_of(role.name):
-            check_tools(role.tools, settings)
+            check_tools(role.tools, settings, in_build=True)
     pick_engine((options.engine or settings.coder.engine).lower(), settings, endpoints["coder"], warn_once)
     in_use = {
         *endpoints.values(),

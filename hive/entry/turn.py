@@ -18,10 +18,13 @@ from hive.entry.questions import Ask, Question
 from hive.errors import Interrupted, StopFlag, Stopped, Waiting
 from hive.learning.lessons import learn_from
 from hive.models.clients import load_sdk
+from hive.orchestrator.asking import Answer, answer
+from hive.orchestrator.providers import endpoint_for
 from hive.orchestrator.requests import checked_words, create_build
 from hive.orchestrator.runner import BuildRunner, as_stop
 from hive.progress import Progress, publish
 from hive.recipes.variables import store_variables
+from hive.roles.profiles import load_roles
 from hive.settings.endpoint import Endpoint
 from hive.settings.load import load_settings, warn_once
 from hive.storage.audit import Event
@@ -54,17 +57,37 @@ class Turn:
         self._on_event, self._ask, self._stop = on_event, on_question, stop
         self._checked: tuple[set[Endpoint], Sandbox] | None = None
 
-    def create(self, idea: str, options: Options, repository: Path | None, brief: Brief | None) -> Build:
+    def create(
+        self,
+        idea: str,
+        options: Options,
+        repository: Path | None,
+        brief: Brief | None,
+        change: tuple[str, str] | None = None,
+    ) -> Build:
         if options.out:
             projects.require_free(Path(options.out))
         if repository:
             projects.locate(repository)
         options = self.adopt(options)
         build = create_build(
-            idea, options, self.settings, existing=repository, brief=brief, variables=self._variables
+            idea,
+            options,
+            self.settings,
+            existing=repository,
+            brief=brief,
+            variables=self._variables,
+            change=change,
         )
         publish(Progress("opened", build.id))
         return build
+
+    def answer(self, question: str, folder: Path) -> Answer:
+        options = structs.replace(Options(), **self._flags)
+        endpoint = endpoint_for(load_roles(self.settings)["guide"], self.settings, options)
+        if endpoint.provider == "embedded":
+            preflight.fetch_embedded(endpoint.model, self._ask, yes=options.yes)
+        return answer(question, folder, self.settings, options, self._on_event)
 
     def adopt(self, options: Options, build: Build | None = None) -> Options:
         """The options with this call's flags. It raises for a set-up that cannot work, before anything is recorded."""

@@ -1,8 +1,9 @@
 """A tree before the gates, and what it has to pass. Whatever is costly is done when a gate first asks for it."""
 
+import time
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,12 +11,14 @@ from hive.gates.dynamic.baseline import Baseline
 from hive.gates.dynamic.testing import run_selection, selection, with_patience
 from hive.gates.examples.reading import UserChecks
 from hive.gates.examples.rendering import ExampleTest, with_examples
+from hive.gates.static.protected import altered_tests
 from hive.gates.static.scope import Work
 from hive.recipes.cases import TestRun
 from hive.recipes.checkouts import Checkout
 from hive.recipes.environments import Environments
 from hive.recipes.recipe import Recipe
-from hive.storage.records import GateResult, Launch, PlannedTask
+from hive.repo.units import may_skip
+from hive.storage.records import GateResult, Launch, PlannedTask, ProtectedChange, Suite
 from hive.workspace.trees import Tree
 
 
@@ -26,7 +29,13 @@ class RequiredChecks:
     checks: UserChecks
     baseline: Baseline = field(default_factory=Baseline)
     tests: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by file, as found in its source
-    own: str = ""  # the test file that can be disputed
+    own: str = ""  # the task's test file
+    own_tests: Sequence[str] = ()  # its new tests in that file, which can be disputed
+    mends: Mapping[str, str] = field(
+        default_factory=dict
+    )  # old tests that have to pass now, with their files
+    clears: Collection[str] = ()  # the project's checks that have to be green on every file
+    proofs: Sequence[str] = ()  # the plan's commands
     all_checks: bool = False
     kept_checks: Collection[str] = ()
     unfinished: Collection[str] = ()  # files that a task still to come will write
@@ -34,6 +43,16 @@ class RequiredChecks:
     fresh: bool = False
     whole: bool = False  # the whole suite, rather than the tests near the change
     watched: Collection[str] = ()  # files of old tests that earlier work broke
+
+    def with_task(self, task: PlannedTask, suite: Suite | None) -> "RequiredChecks":
+        added = {suite.path: [*self.tests.get(suite.path, ()), *suite.names]} if suite else {}
+        return replace(
+            self,
+            tests={**self.tests, **added},
+            mends={**self.mends, **task.mends},
+            clears=[*self.clears, *task.clears],
+            proofs=list(dict.fromkeys([*self.proofs, *(proof.command for proof in task.proofs)])),
+        )
 
 
 @dataclass(frozen=True)
@@ -49,6 +68,7 @@ class Tested(NamedTuple):
     only: list[str] | None  # the files that were run, or None for the whole suite
     run: TestRun
     passed_over: list[str]  # a note on each new file that the project's own command does not run
+    seconds: float
 
 
 @dataclass
@@ -102,19 +122,35 @@ class Candidate:
     def tests(self) -> Tested:
         (tree, examples), required, environments = self.with_examples, self.required, self.environments
         files = [*required.tests, *([required.checks.path] if examples else [])]
-        only = selection(
-            environments,
-            tree,
-            self.origin,
-            required.baseline,
-            [*files, *required.watched],
-            whole=required.whole,
-        )
+        # An old test file that was moved or deleted is among them, so that its tests are missed.
+        changed = [path for path in tree.changes_since(self.origin) if path in required.baseline.listed]
+        wanted = [*files, *required.watched, *required.mends.values(), *changed]
+        only = selection(environments, tree, self.origin, required.baseline, wanted, whole=required.whole)
         canary_file = required.checks.path if examples else self.new_tests[-1][0] if self.new_tests else ""
-        return Tested(
-            only, *run_selection(environments, self.checkout, tree, self.origin, only, files, canary_file)
-        )
+        checkout, started = self.checkout, time.monotonic()
+        run, passed_over = run_selection(environments, checkout, tree, self.origin, only, files, canary_file)
+        return Tested(only, run, passed_over, time.monotonic() - started)
+
+    @cached_property
+    def skipped(self) -> list[tuple[str, str]]:
+        """New tests whose own source skips them here. One that the code under test skips is red."""
+        found = []
+        for path, test in self.new_tests:
+            cases = self.tests.run.of(path, test)
+            if any(case.skipped for case in cases) and not any(case.failed for case in cases):
+                found += [(path, test)] if may_skip(path, self.tree.content(path) or b"", test) else []
+        return found
 
     @cached_property
     def red(self) -> list[tuple[str, str]]:
-        return [test for test in self.new_tests if not self.tests.run.passed(*test)]
+        red = [test for test in self.new_tests if not self.tests.run.passed(*test)]
+        own = [(self.required.own, test) for test in self.required.own_tests]
+        ran = any(case.passed for test in own for case in self.tests.run.of(*test))
+        return [test for test in red if test not in self.skipped or (test in own and not ran)]
+
+    @cached_property
+    def altered(self) -> list[ProtectedChange]:
+        return altered_tests(self.recipe, self.origin, self.tree)
+
+    def is_own(self, test: tuple[str, str]) -> bool:
+        return test[0] == self.required.own and test[1] in self.required.own_tests

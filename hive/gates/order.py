@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from hive.gates.candidate import Candidate
-from hive.gates.dynamic import trial
+from hive.gates.dynamic import planned, trial
+from hive.gates.dynamic.luck import steadiness
 from hive.gates.dynamic.project_checks import project_checks
 from hive.gates.static import inspection
 from hive.i18n import english
@@ -14,6 +15,8 @@ GATES: tuple[Callable[[Candidate], Failure | None], ...] = (
     inspection.scope,
     inspection.planned_files,
     inspection.syntax,
+    inspection.structure,
+    inspection.written_back,
     inspection.stubs,
     inspection.honesty,
     inspection.shrunken_files,
@@ -24,8 +27,12 @@ GATES: tuple[Callable[[Candidate], Failure | None], ...] = (
     trial.old_tests,
     trial.declared_imports,
     trial.own_tests,
+    planned.mended_tests,
     trial.other_tests,
     project_checks,
+    planned.cleared_checks,
+    planned.proof_commands,
+    steadiness,
     trial.launch,
 )
 

@@ -12,7 +12,7 @@ def learn_from(build: Build, checkpoint: Checkpoint, settings: Settings) -> None
     """Nothing here can undo a DONE."""
     from hive.learning.library import Lesson, learn
 
-    if not checkpoint.brief or checkpoint.versions[-1].restores:
+    if not checkpoint.brief or checkpoint.versions[-1].restores or checkpoint.only_judges:
         return
     with suppress(HiveError, OSError):
         results = build.accepted_results(checkpoint)

@@ -15,9 +15,11 @@ from hive.recipes.stacks import Stack
 from hive.roles.profiles import Role
 from hive.roles.runner import RoleRunner
 from hive.roles.services import Services
+from hive.roles.working_copy import Workplace
 from hive.settings.schema import Settings
 from hive.storage.journal import Journal
 from hive.storage.records import AttemptResult, Brief
+from hive.workspace.trees import Tree
 
 # Shown the brief, the user confirms or amends it. Raises Waiting where nobody can be asked.
 AskUser = Callable[[Brief], str]
@@ -34,6 +36,10 @@ class BuildSetup:
     checks: UserChecks
     baseline: Baseline
     unguarded: list[str]  # for people
+
+    def workplace(self, tree: Tree) -> Workplace:
+        """For a role that only looks."""
+        return Workplace(tree, self.environments, may_write=lambda path: "Your role changes no file.")
 
     @property
     def proving_checks(self) -> list[str]:

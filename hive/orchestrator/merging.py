@@ -20,7 +20,7 @@ def checked_merge(context: BuildContext, review: Review) -> Review:
     fault_point("merge.before")
     for other in unseen:
         if clashes := [
-            path for path, entry in result.changes.items() if other.changes.get(path, entry) != entry
+            path for path, entry in result.all_changes.items() if other.all_changes.get(path, entry) != entry
         ]:
             return after_clash(review, clashes, other.task)
 

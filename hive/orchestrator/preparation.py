@@ -39,6 +39,7 @@ def prepare(context: BuildContext) -> BuildSetup:
 def _prepare(context: BuildContext) -> BuildSetup:
     checkpoint, journal = context.checkpoint, context.journal
     origin, roles = context.build.store.tree_of(checkpoint.versions[-1].start), _role_context(context)
+    roles = replace(roles, origin=origin.sha)
     project, proved = _project(context, roles, origin)
     environments = context.services.environments(project, context.settings)
     environments.require_toolchain()
@@ -75,7 +76,9 @@ def _role_context(context: BuildContext) -> RoleContext:
         context.build.request,
         context.stacks[context.checkpoint.stack],
     )
-    earlier = [_words_of(context, number).text for number in checkpoint.lineage()]
+    # The code and its tests hold the rest, so that a change costs no more for coming late.
+    lineage = checkpoint.lineage()
+    earlier = [_words_of(context, number).text for number in dict.fromkeys(lineage[:1] + lineage[-1:])]
     return RoleContext(
         settings=context.settings,
         roles=context.roles,
@@ -89,6 +92,9 @@ def _role_context(context: BuildContext) -> RoleContext:
         commands=checkpoint.options.checks,
         existing=bool(request.existing),
         focus=request.folder,
+        repository=request.existing or checkpoint.project,
+        start=checkpoint.versions[-1].start,
+        log=checkpoint.versions[-1].log,
     )
 
 
@@ -123,6 +129,7 @@ def _project(context: BuildContext, roles: RoleContext, origin: Tree) -> tuple[P
     tree = origin if origin.entries or project.existing else origin.with_files(stack.files_for("project"))
     place = request.existing or checkpoint.project
     search = Search(environments, tree, stack, Path(place) if place else None, bool(options.stack), programs)
+    search = replace(search, trusts_working_files=not checkpoint.only_judges)
     role = SetupRole(RoleRunner(roles, context.services), environments, tree)
     repair = role.repair if roles.policies["setup"].repairs_recipes else None
     proved = proved_recipe(

@@ -158,7 +158,10 @@ def _comparisons(
         again, first = (build.verification(replayed.version) for build in (copy, original))
         if again and first:
             yield tr("the project"), copy.store.tree(again.tree).entries, copy.store.tree(first.tree).entries
-            yield tr("the evidence"), again.evidence, first.evidence
+            proved, originally = (
+                [(entry.status, entry.tests) for entry in each.evidence] for each in (again, first)
+            )
+            yield tr("the evidence"), proved, originally
 
 
 def _gist(build: Build, result: AttemptResult) -> dict[str, object]:

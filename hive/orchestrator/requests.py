@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import structs
 
 from hive import limits
-from hive.builds.checkpoint import Checkpoint, Options, Version
+from hive.builds.checkpoint import RULES, Checkpoint, Options, Version
 from hive.builds.ledger import Ledger
 from hive.builds.states import State
 from hive.builds.store import Build, new_build_id
@@ -16,6 +16,7 @@ from hive.errors import UsageError
 from hive.gates.examples.reading import read_checks
 from hive.i18n import english, tr, translated
 from hive.orchestrator.delivery.commits import hand_over
+from hive.orchestrator.delivery.messages import TRAILER
 from hive.orchestrator.machine import Move
 from hive.orchestrator.runner import BuildRunner
 from hive.recipes.saved import load_saved
@@ -24,12 +25,13 @@ from hive.recipes.variables import Passed, store_variables
 from hive.settings.load import warn_once
 from hive.settings.paths import workspaces_dir
 from hive.settings.schema import Settings
-from hive.settings.secrets import known_secrets, redact
+from hive.settings.secrets import WITHHELD, redactor
 from hive.storage.files import remove_tree, sync_folder, write_json
 from hive.storage.journal import Journal
 from hive.storage.records import Brief, BuildRequest, RepositoryInfo
 from hive.text import printable
-from hive.workspace import projects
+from hive.workspace import projects, revisions
+from hive.workspace.trees import TreeStore
 
 Adopt = Callable[[Options, Build], Options]  # adds the flags that came with the request
 _DRAFT_SECONDS = 3600
@@ -44,7 +46,11 @@ def checked_words(text: str, settings: Settings) -> str:
                 limit=limits.IDEA_CHARACTERS,
             )
         )
-    words = redact(printable(text), known_secrets(settings)).strip("\n").rstrip()
+    words = redactor(settings)(printable(text)).strip("\n").rstrip()
+    if words.count(WITHHELD) > text.count(WITHHELD):
+        warn_once(
+            tr("The text holds one of your keys, which is left out. Give it to the project with --env.")
+        )
     if not words.strip():
         raise UsageError(tr('The text is empty. Say what you want, as in `hive build "A CLI calculator"`.'))
     checks = read_checks([words])
@@ -66,8 +72,12 @@ def create_build(
     existing: Path | None = None,
     brief: Brief | None = None,
     variables: Passed | None = None,
+    change: tuple[str, str] | None = None,
 ) -> Build:
-    """The workspace is put together under another name, so that it appears whole or not at all."""
+    """The workspace is put together under another name, so that it appears whole or not at all.
+
+    A `change` is to be judged, not made: its base, and its head or "" for the working files.
+    """
     existing, folder = projects.locate(existing) if existing else (None, "")
     start = projects.head_of(existing) if existing else ""
     _remove_abandoned_drafts()
@@ -75,9 +85,11 @@ def create_build(
     draft = Build(workspaces_dir() / f".{name}")
     try:
         draft.store.create()
+        start, head = _given_change(draft.store, existing, *change) if existing and change else (start, "")
         if existing:
-            load_saved(existing, folder)  # a mistake in it is refused before there is a build
             draft.store.fetch(existing, start)
+            # A mistake in it is refused before there is a build.
+            load_saved(existing, folder, draft.store.tree_of(start) if head else None)
         store_variables(draft.folder, variables or {})
         stack = choose_stack(
             load_stacks(settings, warn_once), options.stack, draft.store.tree_of(start).subtree(folder), idea
@@ -95,10 +107,13 @@ def create_build(
             start=start,
             asked=request.created,
             repository=projects.describe(draft.store, existing, start) if existing else RepositoryInfo(),
+            log=projects.subjects(existing, start) if existing else [],
+            head=head,
+            rules=RULES,
         )
         checkpoint = Checkpoint(build=name, options=options, stack=stack.name, versions=[version])
         summary = ""
-        if existing and projects.has_edits(existing):
+        if existing and not change and projects.has_edits(existing):
             summary = english("Your uncommitted edits are left alone, and are not part of this build.")
             warn_once(summary)
         Ledger(draft.checkpoint_path, Journal(draft.audit())).record(checkpoint, summary)
@@ -108,6 +123,34 @@ def create_build(
         raise
     sync_folder(workspaces_dir())
     return Build(workspaces_dir() / name)
+
+
+def _given_change(store: TreeStore, repository: Path, base: str, head: str) -> tuple[str, str]:
+    """The commit that it starts from, and its tree."""
+    tip = revisions.commit_named(repository, head or "HEAD")
+    start = revisions.fork_point(repository, revisions.commit_named(repository, base), tip)
+    for commit in (start, tip):
+        store.fetch(repository, commit)
+    origin, tree = (
+        store.tree_of(start),
+        store.tree_of(tip) if head else revisions.working_tree(store, repository, tip),
+    )
+    if tree.sha == origin.sha:
+        raise UsageError(
+            tr(
+                "{head} has no change since {base}. Name the change with --base and --head.",
+                head=head or tr("The working tree"),
+                base=base,
+            )
+        )
+    if tree.submodules != origin.submodules or len(tree.changes_since(origin)) > limits.CHANGED_FILES:
+        raise UsageError(
+            tr(
+                "A change to a submodule, or to more than {count:,} files, cannot be judged. Give a part of it.",
+                count=limits.CHANGED_FILES,
+            )
+        )
+    return start, tree.sha
 
 
 def _remove_abandoned_drafts() -> None:
@@ -146,7 +189,13 @@ def request_change(runner: BuildRunner, adopt: Adopt, request: str, checks: Sequ
     start = _tip(runner)
     repository = projects.describe(runner.build.store, Path(checkpoint.project), start)
     version = Version(
-        request, asked=time.time(), start=start, follows=checkpoint.version, repository=repository
+        request,
+        asked=time.time(),
+        start=start,
+        follows=checkpoint.version,
+        repository=repository,
+        log=projects.subjects(Path(checkpoint.project), start),
+        rules=RULES,
     )
     checkpoint = checkpoint.changed(
         versions=[*checkpoint.versions, version],
@@ -154,6 +203,9 @@ def request_change(runner: BuildRunner, adopt: Adopt, request: str, checks: Sequ
         tasks={},
         replans=0,
         setback=None,
+        look=None,
+        looks=0,
+        repair=None,
         hint="",
         current="",
     )
@@ -182,8 +234,12 @@ def roll_back(runner: BuildRunner, number: int | None) -> None:
     if store.tree_of(start).sha != tree.sha:
         # On record, so that a second try finds the branch of the first instead of adding another.
         key = f"v{checkpoint.version + 1}.rollback{number}.{start[:12]}"
+        message, identity = (
+            f"{translated(summary)}\n\n{TRAILER}\n",
+            projects.identity(Path(checkpoint.project)),
+        )
         commit = runner.journal.once(
-            key, str, lambda: store.commit(tree, start, f"{translated(summary)}\n"), lambda _: ""
+            key, str, lambda: store.commit(tree, start, message, identity), lambda _: ""
         )
     restores = target.restores or number
     version = Version(
@@ -197,6 +253,10 @@ def roll_back(runner: BuildRunner, number: int | None) -> None:
 
 
 def _require_done(runner: BuildRunner) -> None:
+    if runner.checkpoint.only_judges:
+        raise UsageError(
+            tr("Build {build} only judged a change. Make one with `hive build --in`.", build=runner.build.id)
+        )
     if (state := runner.checkpoint.state) is not State.DONE:
         raise UsageError(
             tr(

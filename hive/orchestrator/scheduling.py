@@ -56,16 +56,18 @@ def required_of(
     setup, results = prepare(context), list(results)
     is_whole = not any(map(_writes_code, to_come))
     last = context.build.verification(context.checkpoint.version)
-    return RequiredChecks(
+    required = RequiredChecks(
         checks=setup.checks,
         baseline=setup.baseline,
-        tests={result.suite.path: result.suite.names for result in results if result.suite},
         all_checks=is_whole,
         kept_checks={label for result in results for label, passed in result.gates.checks.items() if passed},
         unfinished={path for task in to_come for path in task.files},
         launch=context.checkpoint.launch if is_whole else None,
         watched=last.gates.suspects if last else (),
     )
+    for result in results:
+        required = required.with_task(context.build.task(result.task), result.suite)
+    return required
 
 
 def _concerns(task: PlannedTask, failed: str, build: Build) -> bool:
@@ -106,6 +108,8 @@ def _spec(context: BuildContext, key: str) -> AttemptSpec:
         and _concerns(task, checkpoint.setback.task, build)
     ):
         feedback = f"{checkpoint.setback.summary}\n{checkpoint.setback.detail}".strip()
+    if history and history[-1].notes:
+        feedback += "\nYou were stopped before you were done. What you wrote is kept: go on from there."
     direct = task.depends_on or before[-3:]
     return AttemptSpec(
         context=setup.runner.context,
@@ -124,6 +128,7 @@ def _spec(context: BuildContext, key: str) -> AttemptSpec:
         may_dispute=allowance.dispute,
         is_last_chance=not allowance.retry,
         thorough=checkpoint.options.thorough,
+        head=checkpoint.versions[-1].head,
     )
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from hive import limits
 from hive.builds.budget import BuildBudget
 from hive.builds.checkpoint import Options
 from hive.errors import UsageError
@@ -17,7 +16,7 @@ from hive.orchestrator.providers import ModelPool
 from hive.progress import Progress, listening
 from hive.recipes import cache
 from hive.recipes.cases import TestRun
-from hive.recipes.checks import checks_of
+from hive.recipes.checks import checks_of, run_on_everything
 from hive.recipes.ecosystems import ecosystem
 from hive.recipes.environments import Environments, Project
 from hive.recipes.proof import Proof, prove, unhurried
@@ -131,7 +130,9 @@ def _repair(
     policy = policy_for(is_small=is_embedded or pool.model_of("setup").capabilities().small)
     if not policy.repairs_recipes:
         return None
-    context = RoleContext(settings, roles, {"setup": policy}, search.stack, environments.recipe)
+    context = RoleContext(
+        settings, roles, {"setup": policy}, search.stack, environments.recipe, origin=search.tree.sha
+    )
     models = RoleModels(journal, pool.model_of)
     services = Services(journal, models, search.tree.store, environments.sandbox, environments.folder.parent)
     return SetupRole(RoleRunner(context, services), environments, search.tree).repair(failed, replay)
@@ -165,15 +166,6 @@ def _run_all(environments: Environments, tree: Tree, result: Survey) -> None:
             result.proved &= not run.problem
             environments.lay_out(checkout, tree)
         for check in checks_of(environments.recipe):
-            files = check.files(tree.entries, tree)
-            # A command line has room for only so many.
-            batches = (
-                files[at : at + limits.CHANGED_FILES]
-                for at in range(0, len(files) or 1, limits.CHANGED_FILES)
-            )
-            verdicts = (
-                check.run(environments, unhurried(environments, checkout), tree, batch) for batch in batches
-            )
-            red = next((verdict for verdict in verdicts if not verdict.passed), None)
-            result.checks[check.name] = "green" if not red else "red" if red.ran else "unavailable"
+            verdict = run_on_everything(check, environments, unhurried(environments, checkout), tree)
+            result.checks[check.name] = "green" if verdict.passed else "red" if verdict.ran else "unavailable"
             environments.lay_out(checkout, tree)

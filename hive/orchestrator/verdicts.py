@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from hive.builds.checkpoint import Checkpoint
 from hive.i18n import english
+from hive.roles.replies.objects import reason_to_give_up
 from hive.roles.small.policy import policy_for
 from hive.storage.records import AttemptResult, GateResult, Issue, PlannedTask, Review
 from hive.text import one_line
@@ -28,7 +29,7 @@ def allowance_of(checkpoint: Checkpoint, task: PlannedTask, earlier: Sequence[At
     limits, policy = checkpoint.limits, policy_for(is_small=checkpoint.is_small(task.role))
     retries = sum(not each.amendments for each in earlier)
     return Allowance(
-        retry=retries < policy.retries(limits),
+        retry=retries < policy.retries(limits) and not checkpoint.only_judges,
         replan=checkpoint.replans < most_replans(checkpoint),
         dispute=checkpoint.tasks[task.key].disputes < limits.max_disputes,
         resamples=policy.resamples,
@@ -36,7 +37,8 @@ def allowance_of(checkpoint: Checkpoint, task: PlannedTask, earlier: Sequence[At
 
 
 def most_replans(checkpoint: Checkpoint) -> int:
-    return policy_for(is_small=checkpoint.is_small("planner")).replans(checkpoint.limits)
+    policy = policy_for(is_small=checkpoint.is_small("planner"))
+    return 0 if checkpoint.only_judges else policy.replans(checkpoint.limits)
 
 
 def why_no_retry(basis: str, attempts: Sequence[AttemptResult], allowance: Allowance) -> str:
@@ -61,6 +63,9 @@ def judge(task: PlannedTask, attempts: Sequence[AttemptResult], allowance: Allow
             return review
         for ruling in result.rulings:
             review.feedback += f"\n{ruling.test} was reviewed, and is right. {ruling.reason}".rstrip()
+        if reason := reason_to_give_up(result.remarks):
+            review.verdict, review.reason = "fatal", english("The Coder gave up: {reason}", reason=reason)
+            review.feedback = f"{review.reason}\n{review.feedback}"
         if failure.gate == "plan" or not (task.files or task.tests):
             review.verdict = "fatal"  # nothing that this task may write would mend it
         return review if can_retry else _best_green(review, task, attempts)
@@ -118,32 +123,33 @@ def _is_repeating(attempts: Sequence[AttemptResult]) -> bool:
 
 
 def grounded_issues(task: PlannedTask, result: AttemptResult) -> list[Issue]:
-    """The objections that cite a planned file or one of the task's requirements."""
+    """The objections that cite a planned or changed file, or one of the task's requirements."""
+
+    files = {*task.files, *result.all_changes}
 
     def is_grounded(issue: Issue) -> bool:
-        file = (
-            re.sub(r"^(\./|[ab]/)|:\d+(-\d+)?$", "", issue.file)
-            if issue.file not in task.files
-            else issue.file
-        )
+        file = issue.file if issue.file in files else re.sub(r"^(\./|[ab]/)|:\d+(-\d+)?$", "", issue.file)
         numbers = {int(number) for number in re.findall(r"(?i)requirement #?(\d{1,4})\b", issue.message)}
         in_message = not issue.file and any(path in issue.message for path in task.files)
-        return (
-            file in task.files or in_message or bool({issue.requirement, *numbers} & set(task.requirements))
-        )
+        return file in files or in_message or bool({issue.requirement, *numbers} & set(task.requirements))
 
     return list(filter(is_grounded, result.opinion.issues)) if result.opinion else []
 
 
-def disowned_requirements(task: PlannedTask, result: AttemptResult) -> set[int]:
-    """Those that a fatal objection leaves unverified, where there was no replan left to answer it."""
+def contested_requirements(task: PlannedTask, result: AttemptResult) -> set[int]:
+    """Those that an open objection is about. One that names none is about them all."""
     if not (
-        result.opinion and result.opinion.verdict == "fatal" and (issues := grounded_issues(task, result))
+        result.opinion and result.opinion.verdict != "pass" and (issues := grounded_issues(task, result))
     ):
         return set()
-    return {
-        number for number in task.requirements if any(issue.requirement == number for issue in issues)
-    } or set(task.requirements)
+    named, own = {issue.requirement for issue in issues}, set(task.requirements)
+    return own & named if named <= own else own
+
+
+def disowned_requirements(task: PlannedTask, result: AttemptResult) -> set[int]:
+    """Those that a fatal objection leaves unproved, where there was no replan left to answer it."""
+    is_fatal = result.opinion and result.opinion.verdict == "fatal"
+    return contested_requirements(task, result) if is_fatal else set()
 
 
 def _best_green(review: Review, task: PlannedTask, attempts: Sequence[AttemptResult]) -> Review:

@@ -74,7 +74,7 @@ def _home(name: str) -> Path:
 
 def _try_lock(home: Path) -> FileLock | None:
     with suppress(Timeout):
-        (lock := FileLock(home / "lock", timeout=0)).acquire()
+        (lock := FileLock(home / "lock", timeout=0, thread_local=False)).acquire()
         return lock
     return None
 

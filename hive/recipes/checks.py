@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from hive import limits
 from hive.recipes.checkouts import Checkout, InstallError
 from hive.recipes.environments import Environments
 from hive.recipes.recipe import Check, Part, Recipe
@@ -67,6 +68,20 @@ class PlacedCheck:
         done = checkout.patient(self.name).run(self.check.command, *arguments, **_PLAIN_OUTPUT)
         output = checkout.tidy(done.output).strip() + ("\nerror: it did not end" if done.timed_out else "")
         return Verdict(done.ok, output, ran=done.code not in _NOT_FOUND)
+
+
+def run_on_everything(
+    check: PlacedCheck, environments: Environments, checkout: Checkout, tree: Tree
+) -> Verdict:
+    files, most = (
+        check.files(tree.entries, tree),
+        limits.CHANGED_FILES,
+    )  # a command line has room for only so many
+    verdicts = (
+        check.run(environments, checkout, tree, files[at : at + most])
+        for at in range(0, len(files) or 1, most)
+    )
+    return next((verdict for verdict in verdicts if not verdict.passed), Verdict(True, ""))
 
 
 class Installation(PlacedCheck):

@@ -7,6 +7,7 @@ from hive.recipes.ecosystems import ecosystem
 from hive.recipes.environments import Environments
 from hive.recipes.folders import Folder
 from hive.recipes.recipe import Part
+from hive.repo.editor import Editor
 from hive.workspace.trees import FILE, Tree
 
 
@@ -26,7 +27,7 @@ def with_packages(
                 edited = language.with_packages(folder, entries, dev=is_dev)
             except ValueError as error:
                 raise InstallError(str(error)) from error
-            tree = tree.with_files({folder.rooted(path): text for path, text in edited.items()})
+            tree = Editor().with_files(tree, {folder.rooted(path): text for path, text in edited.items()})
     return tree
 
 
@@ -66,9 +67,7 @@ def _after(
             for path in paths
             if checkout.holds(checkout.folder / path)
         }
-    changed = {
-        path: data for path, data in kept.items() if data.decode("utf-8-sig", "replace") != tree.text(path)
-    }
+    changed = {path: data for path, data in kept.items() if data != tree.content(path)}
     regular = (path for path in changed if tree.entries.get(path, FILE).startswith("100"))
     return tree.overlay(
         {path: tree.store.store(changed[path], tree.entries.get(path, FILE).split()[0]) for path in regular}

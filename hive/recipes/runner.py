@@ -74,11 +74,10 @@ class PartRunner:
                 return TestRun(
                     problem=english("Running the code changed the test file {path}.", path=canary_file)
                 )
-            text = self._ecosystem.with_canary(
-                self._tree.text(canary_file), part.canary.replace("{name}", canary)
-            )
+            text = (self._tree.content(canary_file) or b"").decode(errors="surrogateescape")
+            text = self._ecosystem.with_canary(text, part.canary.replace("{name}", canary))
             (checkout.folder / canary_file).unlink()
-            (checkout.folder / canary_file).write_text(text, encoding="utf-8")
+            (checkout.folder / canary_file).write_bytes(text.encode(errors="surrogateescape"))
             watched[canary_file] = _stamp(checkout.folder / canary_file)
         run = TestRun()
         if files is None or not part.test_some:

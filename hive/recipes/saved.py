@@ -1,5 +1,6 @@
 """A recipe as a file that people edit: reading it, with the line of any mistake, and writing it."""
 
+import io
 import re
 import tomllib
 from pathlib import Path
@@ -16,6 +17,7 @@ from hive.recipes.tools import is_tool
 from hive.settings.paths import hive_home
 from hive.storage.records import FORMAT
 from hive.workspace.paths import UnsafePath, clean_relative
+from hive.workspace.trees import Tree
 
 IN_REPOSITORY = ".hive/recipe.toml"
 _MOST_BYTES = 200_000
@@ -41,16 +43,19 @@ def saved_files(repository: Path, focus: str = "") -> list[Path]:
     return [hive_home() / "recipes" / f"{name}.toml", repository / focus / IN_REPOSITORY]
 
 
-def load_saved(repository: Path, focus: str = "") -> Recipe | None:
+def load_saved(repository: Path, focus: str = "", tree: Tree | None = None) -> Recipe | None:
+    """With a `tree`, the repository's recipe is the one in it, whatever the working files hold."""
     own, committed = saved_files(repository, focus)
-    if committed.exists() and not committed.resolve().is_relative_to(repository.resolve()):
+    stored = tree.content(committed.relative_to(repository).as_posix()) if tree else None
+    if not tree and committed.exists() and not committed.resolve().is_relative_to(repository.resolve()):
         raise UsageError(
             tr("{path} is a link that leads out of the repository. Replace it with a file.", path=committed)
         )
-    if not (path := next((each for each in (own, committed) if each.is_file()), None)):
+    path = own if own.is_file() else committed
+    if path == committed and not (stored if tree else committed.is_file()):
         return None
     try:
-        with path.open("rb") as file:
+        with io.BytesIO(stored) if stored and path == committed else path.open("rb") as file:
             data = file.read(_MOST_BYTES + 1)
         if len(data) > _MOST_BYTES:
             raise BadRecipe(english("it is longer than {count:,} bytes", count=_MOST_BYTES))

@@ -96,6 +96,7 @@ class Search:
     repository: Path | None = None  # where a saved recipe may be
     is_named: bool = False  # the user chose the stack
     programs: Sequence[str] = ()  # those that a --check needs
+    trusts_working_files: bool = True  # False where they are the change to be judged
 
     def needs_no_search(self) -> bool:
         """Whether the stack is the recipe: a new project's, the user's own, or one for a bare repository."""
@@ -206,7 +207,10 @@ class Search:
     def _saved(self) -> Recipe | None:
         """With `--in` a folder that has none of its own, the root's parts in that folder or around it."""
         focus = self.environments.focus
-        saved = self.repository and (load_saved(self.repository, focus) or load_saved(self.repository))
+        tree = None if self.trusts_working_files else self.tree
+        saved = self.repository and (
+            load_saved(self.repository, focus, tree) or load_saved(self.repository, "", tree)
+        )
         if not saved:
             return None
         exact = {"", *folders_of(self.tree.entries)}

@@ -1,10 +1,10 @@
 """What of a file is worth reading."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 
 from hive.limits import FILE_BYTES
+from hive.repo.notebooks import is_notebook, notebook_view
 from hive.repo.paths import suffix_of
 from hive.workspace.git import git
 from hive.workspace.trees import Tree
@@ -59,22 +59,7 @@ def sources(tree: Tree, paths: Iterable[str]) -> Iterator[tuple[str, str | None]
 
 def _read(tree: Tree, paths: list[str]) -> Iterator[tuple[str, str]]:
     for path, text in tree.texts(paths):
-        yield path, _cells(text) if is_notebook(path) else text
-
-
-def is_notebook(path: str) -> bool:
-    return suffix_of(path) == "ipynb"
-
-
-def _cells(notebook: str) -> str:
-    try:
-        cells = [
-            f"# %% cell {number} [{cell['cell_type']}]\n{''.join(cell['source']).rstrip()}\n"
-            for number, cell in enumerate(json.loads(notebook)["cells"], 1)
-        ]
-    except (ValueError, LookupError, TypeError, RecursionError):
-        return "# This notebook is not valid, so its cells cannot be shown.\n"
-    return "\n".join(cells).encode(errors="replace").decode()  # JSON can spell a lone surrogate
+        yield path, notebook_view(text) if is_notebook(path) else text
 
 
 def skipped_by_name(path: str) -> str:

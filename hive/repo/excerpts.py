@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from hive.repo.content import is_notebook, sources
+from hive.repo.content import sources
 from hive.repo.index import indexed
+from hive.repo.notebooks import is_notebook
 from hive.repo.paths import Hidden, nothing_hidden, real_name, shown
 from hive.repo.ranking import rank, rarity
 from hive.repo.symbols import VALUES, Symbol

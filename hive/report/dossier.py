@@ -203,19 +203,22 @@ def _requirements(edition: Edition) -> Iterator[Requirement]:
             yield Requirement(number, text, entry.status, dict.fromkeys(entry.tests, True), keys, entry.note)
             continue
         tests: dict[str, bool | None] = {}
-        for result in filter(None, (task.result for task in tasks)):
-            tests |= _results(result, number, edition.chapter.fresh_copy or result.gates)
+        for task in tasks:
+            if result := task.result:
+                tests |= _results(task.plan, result, number, edition.chapter.fresh_copy or result.gates)
         is_passing = tests and all(tests.values()) and all(task.status == "accepted" for task in tasks)
         status = "failing" if False in tests.values() else "passing" if is_passing else "open"
         yield Requirement(number, text, status, tests, keys)
 
 
-def _results(result: AttemptResult, requirement: int, gates: GateResult) -> dict[str, bool | None]:
+def _results(
+    task: PlannedTask, result: AttemptResult, requirement: int, gates: GateResult
+) -> dict[str, bool | None]:
     if not (suite := result.suite):
         return {}
     ran = dict.fromkeys(gates.passed, True) | dict.fromkeys(gates.failed, False)
-    proving = covering_tests(suite.proving, requirement)
-    names = [f"{suite.path}::{name}" for name in covering_tests(suite.names, requirement)]
+    proving = covering_tests(suite, suite.proving, task, requirement)
+    names = [f"{suite.path}::{name}" for name in covering_tests(suite, suite.names, task, requirement)]
     # A test that passed without the code proves nothing by passing, but it does by failing.
     shown = [f"{suite.path}::{name}" for name in proving] + [name for name in names if ran.get(name) is False]
     return {name: ran.get(name) for name in shown}

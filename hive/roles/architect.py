@@ -6,53 +6,89 @@ from typing import Any
 
 import msgspec
 
-from hive.i18n import language, tr
+from hive.i18n import english, language, tr
+from hive.repo.excerpts import key_files
 from hive.roles import schemas
 from hive.roles.context import Words
-from hive.roles.excerpts import key_files, project_map
+from hive.roles.listed_items import dropped_items, listed_items
 from hive.roles.policy import ReplyFormat
 from hive.roles.runner import RoleCall, RoleRunner
+from hive.roles.working_copy import Workplace
 from hive.settings.load import warn_once
 from hive.storage.records import Brief
 from hive.text import one_line
-from hive.workspace.trees import Tree
 
-_KINDS = ("library", "cli", "web", "refactor")
+_KINDS = ("library", "cli", "web", "refactor", "fix", "tests", "docs", "chore")
+_SYNONYMS = {
+    "bug": "fix",
+    "bugfix": "fix",
+    "test": "tests",
+    "documentation": "docs",
+    "refactoring": "refactor",
+}
+_ASKS_FOR_TESTS = re.compile(
+    r"(?i)(please )?(add|write) (\w+ ){,3}tests? (for|to|of|covering) (?!.*\b(and|then) (fix|add|make)\b)"
+)
 _MOST_QUESTIONS = 5
 _EXAMPLE = re.compile(r"^[ \t]*(>>>|\$) ", re.MULTILINE)
 
 
 def draft_brief(
-    runner: RoleRunner, key: str, project: Tree, stacks: Sequence[str], *, may_ask: bool
+    runner: RoleRunner, key: str, place: Workplace, stacks: Sequence[str], *, may_ask: bool
 ) -> Brief:
     context, policy, words = runner.context, runner.context.policies["architect"], runner.context.words
+    project, hidden = place.tree, runner.opening.secrets.hides
     # Examples that nobody confirms rank with the tester's, and add little beside the user's own.
-    wants_examples = may_ask or not _EXAMPLE.search(words.text)
+    wants_examples = may_ask or not (context.existing or _EXAMPLE.search(words.text))
+    items = listed_items(words.request) if policy.reads_code else []
 
     def prompt(room: int, has_tools: bool) -> str:
         return context.prompt(
             "architect",
             "architect/brief.md",
-            project=project_map(project, words.text, room // 2),
-            files=key_files(project, words.text, room // 5) if policy.reads_code else [],
+            project=runner.opening.map_of(project, room),
+            files=key_files(project, words.text, room // 10, hidden=hidden) if policy.reads_code else [],
             stacks=stacks,
             may_ask=may_ask,
             wants_examples=wants_examples,
+            items=items,
+            has_tools=has_tools,
             chinese=language() == "zh" or bool(re.search(r"[\u4e00-\u9fff]", words.request)),
         )
 
-    names = [
-        "name",
-        "summary",
-        "requirements",
-        "kind",
-        "changing" if project.entries else "stack",
-        "assumptions",
-    ]
-    guide = schemas.asking_for(schemas.BRIEF, names + ["examples"] * wants_examples + ["questions"] * may_ask)
-    usual = ReplyFormat(schemas.BRIEF, guide, lambda reply: _in_the_users_words(words) | reply)
-    call = RoleCall("architect", key, "brief", prompt, reasks=context.settings.orchestrator.max_reasks)
-    return runner.ask(call, policy.brief_format(usual, may_ask=may_ask), to_brief)
+    def convert(reply: dict[str, Any]) -> Brief:
+        if project.entries and not reply.get("kind") and _ASKS_FOR_TESTS.match(words.request):
+            reply["kind"] = "tests"
+        return _with_items(to_brief(reply), [] if words.answers else items, reply.get("items", []))
+
+    names = ["name", "summary", "requirements", "kind", "assumptions", "inspected"]
+    names += ["changing", "kept"] if project.entries else ["stack"]
+    names += ["items"] * bool(items) + ["examples"] * wants_examples + ["questions"] * may_ask
+    usual = ReplyFormat(
+        schemas.BRIEF,
+        schemas.asking_for(schemas.BRIEF, names),
+        lambda reply: _in_the_users_words(words) | reply,
+    )
+    call = RoleCall(
+        "architect",
+        key,
+        "brief",
+        prompt,
+        place,
+        paths=runner.opening.likely_files(project),
+        reasks=context.settings.orchestrator.max_reasks,
+    )
+    return runner.ask(call, policy.brief_format(usual, may_ask=may_ask), convert)
+
+
+def _with_items(brief: Brief, items: Sequence[str], places: Sequence[int]) -> Brief:
+    """An item that the brief neither holds nor accounts for becomes a requirement, in the user's words."""
+    if len(places) == len(items) and all(0 <= place <= len(brief.requirements) for place in places):
+        passed = (item for item, place in zip(items, places, strict=True) if not place)
+        brief.assumptions += [english("This item is not a requirement: {item}", item=item) for item in passed]
+    else:
+        brief.requirements += dropped_items(items, brief.requirements)
+    return brief
 
 
 def to_brief(fields: dict[str, Any]) -> Brief:
@@ -65,7 +101,8 @@ def to_brief(fields: dict[str, Any]) -> Brief:
 
 def _kind(written: str) -> str:
     """Punctuation, letter case and a further word, as in "Web app.", do no harm."""
-    named = [kind for kind in _KINDS if kind in re.findall(r"[a-z]+", written.lower())]
+    words = [_SYNONYMS.get(word, word) for word in re.findall(r"[a-z]+", written.lower())]
+    named = [kind for kind in _KINDS if kind in words]
     if len(named) != 1 and written.strip():
         names = {"kind": one_line(written, 40), "kinds": ", ".join(_KINDS)}
         warn_once(tr("The brief's kind {kind!r} is left out, as it is not one of: {kinds}.", **names))

@@ -12,6 +12,7 @@ from hive.roles.profiles import Role
 from hive.roles.prompts import render
 from hive.settings.schema import Settings
 from hive.storage.records import Brief, PlannedTask
+from hive.workspace.trees import EMPTY_TREE
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,12 @@ class Words:
 
     request: str
     answers: Sequence[tuple[Sequence[str], str]] = ()  # the questions asked, and the reply to them
-    earlier: Sequence[str] = ()  # the requests behind earlier versions
+    earlier: Sequence[str] = ()  # the requests behind the first version and the last
     hint: str = ""
+
+    @property
+    def hints(self) -> list[str]:
+        return [self.hint] if self.hint else []
 
     @property
     def text(self) -> str:
@@ -41,6 +46,10 @@ class RoleContext:
     notes: Sequence[str] = ()  # recalled from earlier builds
     existing: bool = False  # the user's own repository
     focus: str = ""  # the folder in it that the user named
+    origin: str = EMPTY_TREE  # the tree that the version starts from
+    repository: str = ""  # whose log the roles may read, up to the commit `start`
+    start: str = ""
+    log: Sequence[str] = ()  # the subjects of the latest commits
 
     def prompt(self, role: str, *templates: str, **values: object) -> str:
         policy, task, stack = self.policies[role], values.get("task"), self.stack
@@ -53,4 +62,5 @@ class RoleContext:
             for name in ("words", "brief", "commands", "recipe", "focus", "existing")
         }
         notes = self.notes[: policy.most_notes] if self.roles[role].memory else ()
-        return render(*templates, **shared, stack=stack, part=part, notes=notes, small=policy.small, **values)
+        shared |= {"stack": stack, "part": part, "notes": notes, "small": policy.small}
+        return render(*templates, **shared | values)

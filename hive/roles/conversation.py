@@ -1,7 +1,7 @@
 """A role's conversation, with each reply and each tool result in the build's journal."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Callable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,6 +15,8 @@ from hive.runtime.recording import RecordedConversation
 from hive.storage.records import PlannedTask
 from hive.text import one_line
 
+_SHOW_FILES = ("file_read", "file_edit", "search", "outline", "find_symbol")
+
 
 class ToolStep(Struct):
     call: ToolCall
@@ -26,11 +28,20 @@ class ToolStep(Struct):
 
 
 class RoleConversation(RecordedConversation):
-    def __init__(self, services: Services, role: str, key: str, task: PlannedTask | None) -> None:
-        self.name = services.models.name(role)
-        self.files: WorkingCopy | None = None
-        self.first_tools: Collection[str] = ()  # if any, the only ones that the first request describes
-        self._services, self._role, self._key, self._task = services, role, key, task
+    def __init__(
+        self,
+        services: Services,
+        role: str,
+        key: str,
+        task: PlannedTask | None,
+        files: WorkingCopy,
+        mask: Callable[[str], str],
+    ) -> None:
+        self.name, self.files = services.models.name(role), files
+        # The tools that can reach beyond the project, each with what hides the user's passwords in its results.
+        self.foreign_tools: dict[str, Callable[[str], str]] = {}
+        self.trail: list[str] = []  # the calls so far, a line each
+        self._services, self._role, self._key, self._task, self._mask = services, role, key, task, mask
 
     def capabilities(self) -> Capabilities:
         return self._services.models.capabilities(self._role)
@@ -40,10 +51,11 @@ class RoleConversation(RecordedConversation):
         return stored.reply if stored else None
 
     async def buy_reply(self, request: Request) -> Reply:
-        if not self.replies and (
-            first := tuple(each for each in request.tools if each.name in self.first_tools)
-        ):
-            request = replace(request, tools=first)
+        messages = (
+            each if each.role == "assistant" else replace(each, content=self._mask(each.content))
+            for each in request.messages
+        )
+        request = replace(request, messages=tuple(messages))
         return await self._services.models.buy(
             self._role, f"{self._key}.{self.replies + 1}", self._task, request
         )
@@ -52,22 +64,29 @@ class RoleConversation(RecordedConversation):
         if not (step := self._services.journal.find(f"{self._key}.tool{self.calls}", ToolStep)):
             return None
         self.replies, self.calls = step.turn, step.calls
-        if self.files and step.tree:
+        self.trail.append(_line(step.call))
+        if step.tree:
             self.files.tree, self.files.refusals = self._services.store.tree(step.tree), step.refusals
         return step.result
 
     async def make_call(self, call: ToolCall, run: RunCall) -> Message:
-        journal, files, key, started = (
-            self._services.journal,
-            self.files,
-            f"{self._key}.tool{self.calls}",
-            time.monotonic(),
-        )
-        result = await (files.run(call, run) if files else run())
-        result = replace(result, content=journal.redact(result.content))
-        tree, refusals = (files.tree.sha, files.refusals) if files else ("", [])
-        step = ToolStep(call, result, tree, refusals, self.replies, self.calls)
-        summary = f"{one_line(call.name, 40)} {one_line(call.arguments, 70)}{' ✗' * result.is_error}"
-        task = self._task.key if self._task else ""
+        journal, files, started = self._services.journal, self.files, time.monotonic()
+        key = f"{self._key}.tool{self.calls}"
+        if files.is_pinned:
+            files.checkout()
+        result = await run()
+        files.read_back()
+        # A file is shown as it is, or an edit to it would not fit.
+        content = result.content if call.name in _SHOW_FILES else files.tidy(result.content)
+        if call.name in self.foreign_tools:
+            content = self.foreign_tools[call.name](content)
+        result = replace(result, content=self._mask(journal.redact(content)))
+        step = ToolStep(call, result, files.tree.sha, files.refusals, self.replies, self.calls)
+        self.trail.append(_line(call))
+        summary, task = _line(call) + " ✗" * result.is_error, self._task.key if self._task else ""
         journal.record("tool", summary, step, key=key, task=task, seconds=time.monotonic() - started)
         return result
+
+
+def _line(call: ToolCall) -> str:
+    return f"{one_line(call.name, 40)} {one_line(call.arguments, 100)}"

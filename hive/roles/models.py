@@ -55,7 +55,9 @@ class RoleModels:
         """One call asks and records, so that on a cluster a worker's death cannot come between the two."""
         journal, model, task_key = self._journal, self._model_of(role), task.key if task else ""
         role = role_in(role)
-        messages = tuple(replace(each, content=journal.redact(each.content)) for each in request.messages)
+        messages = tuple(
+            replace(each, content=_encodable(journal.redact(each.content))) for each in request.messages
+        )
         publish(Progress("activity", role, task_key))
         started = time.monotonic()
         try:

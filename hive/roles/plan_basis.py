@@ -1,8 +1,9 @@
 """What a plan has to build on, and to achieve."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from hive.gates.dynamic.diagnosis import Diagnosis
 from hive.storage.records import PlannedTask
 from hive.workspace.trees import Tree
 
@@ -13,8 +14,12 @@ class PlanBasis:
     version: int
     tree: Tree
     uncovered: frozenset[int]  # requirements that have no evidence yet
-    needs_tests: bool  # False where other evidence can stand in for a tester's
+    needs_tests: bool  # False where a check of the user's can stand in for a tester's
     accepted: Sequence[PlannedTask] = ()
     unfinished: Sequence[PlannedTask] = ()  # of the last plan; one that is planned again keeps its work
     reserved: Collection[str] = ()
     owed: frozenset[int] = frozenset()  # requirements that the last plan left half done
+    is_guarded: bool = False  # there are old tests, which can show that behaviour is kept
+    joins_tests: bool = True  # new tests may go into an old file
+    diagnosis: Diagnosis = field(default_factory=Diagnosis)
+    head: Tree | None = None  # for `hive verify`: the change that stands in for the Coder's

@@ -4,22 +4,27 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
-from itertools import count
 from pathlib import PurePosixPath
 from typing import Any
 
 from hive.recipes.ecosystems import ecosystem
 from hive.recipes.manifests import FORMATS, BadManifest
 from hive.recipes.recipe import Part, Recipe
+from hive.repo.languages import BY_SUFFIX
+from hive.repo.paths import real_name, suffix_of
 from hive.roles.context import RoleContext
+from hive.roles.given_change import as_one_task
+from hive.roles.naming import free_test_path
 from hive.roles.plan_basis import PlanBasis
+from hive.roles.plan_evidence import has_own_evidence, settle_evidence
 from hive.roles.replies.objects import InvalidReply
-from hive.storage.records import Launch, PlannedTask
+from hive.storage.records import Launch, PlannedTask, ProofCommand
 from hive.text import one_line
 from hive.workspace.paths import UnsafePath, clean_relative
+from hive.workspace.trees import Tree
 
-# An id names files, and results/verification-*.json is taken.
-_ID = re.compile(r"(?!(?i:verification)\b)[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
+# An id names files, and results/verification-*.json is taken. So is the id of a repair.
+_ID = re.compile(r"(?!(?i:verification|repair\d+)\b)[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
 _LOOPBACK_URL = re.compile(r"http://(127\.0\.0\.1|localhost):\d{2,5}(/\S*)?")
 _SCAFFOLD = re.compile(r"(.*/)?(__init__\.py|\.gitignore|tsconfig\.json)")
 
@@ -40,6 +45,9 @@ def checked_plan(reply: dict[str, Any], basis: PlanBasis, context: RoleContext) 
     tasks = [
         _task(fields, ids, name, basis, context) for name, fields in zip(written, reply["tasks"], strict=True)
     ]
+    settle_evidence(tasks, reply["tasks"], basis, context)
+    if basis.head:
+        tasks = [as_one_task(tasks, basis.head, basis.tree, context.recipe)]
     # Accepted work that is planned again is not done again, unless it is all that a repair consists of.
     repeats = [
         task for task in tasks if _twin(task, basis.accepted) and not basis.uncovered & {*task.requirements}
@@ -48,7 +56,7 @@ def checked_plan(reply: dict[str, Any], basis: PlanBasis, context: RoleContext) 
     if problems := [*_graph_problems(tasks, basis), *_coverage_problems(tasks, basis, context)]:
         raise InvalidReply("\n".join(problems[:10]))
     launch = _launch(reply.get("run"), context)
-    return Plan(_keyed(_ordered(tasks, context), basis), launch)
+    return Plan(_keyed(_ordered(tasks, basis, context), basis, context.recipe), launch)
 
 
 def _task(
@@ -59,20 +67,32 @@ def _task(
         roles = ", ".join(role.name for role in context.roles.values() if role.assignable)
         raise InvalidReply(f"Task {name}: the role must be one of {roles}.")
     try:
-        paths = [clean_relative(path) for path in fields.get("files", []) if not path.endswith("/")]
+        listed = (
+            real_name(path, basis.tree.entries) for path in fields.get("files", []) if not path.endswith("/")
+        )
+        paths = [path if path in basis.tree else clean_relative(path) for path in listed]
+        paths += [target for path in paths if (target := basis.tree.resolved(path)) in basis.tree]
         tests = clean_relative(fields["tests"].split("\n")[0]) if fields.get("tests") else ""
         part = context.recipe.part_for([*paths, tests])
-        runtime, dev = _packages(fields, part, context.recipe)
+        runtime, dev = checked_packages(fields, part, context.recipe)
     except (UnsafePath, BadManifest) as error:
         raise InvalidReply(f"Task {name}: {error}") from error
     recipe = context.recipe
-    tests = _where_it_runs((tests or next(filter(recipe.is_test, paths), "")) if role.tests else "", recipe)
+    adds_tests = bool(context.brief and context.brief.kind == "tests")
+    # An old test among the files is to be changed or moved, and a new one beside it is where it moves to.
+    if not tests and (adds_tests or not any(path in basis.tree for path in filter(recipe.is_test, paths))):
+        tests = next(filter(recipe.is_test, paths), "")
+    tests = "" if not role.tests else tests if tests in basis.tree else _where_it_runs(tests, recipe)
     if tests and not recipe.is_test(tests):
         raise InvalidReply(
             f"Task {name}: `tests` must be one test file, named like {part.rooted(part.test_example)}."
         )
+    is_new_project = not (context.existing or basis.version > 1)
     files = [
-        path for path in dict.fromkeys(paths) if not (recipe.is_test(path) or recipe.configures_runner(path))
+        path
+        for path in dict.fromkeys(paths)
+        if not (is_new_project and (recipe.is_test(path) or recipe.configures_runner(path)))
+        and not (path == tests and (adds_tests or path not in basis.tree))
     ]
     if inside := [
         each for each in basis.tree.submodules if any(f"{path}/".startswith(f"{each}/") for path in paths)
@@ -80,7 +100,7 @@ def _task(
         raise InvalidReply(
             f"Task {name}: {inside[0]} is a submodule, another repository, and cannot be changed."
         )
-    if role.tests and not (files or tests):
+    if role.tests and not (files or tests or runtime or dev):
         raise InvalidReply(f"Task {name} has no files to write.")
     return PlannedTask(
         key=ids[name],
@@ -97,10 +117,16 @@ def _task(
         packages=runtime,
         dev_packages=dev,
         read=[path for path in fields.get("read", []) if path in basis.tree],
+        commit=one_line(fields.get("commit", ""), 200),
+        proofs=[
+            ProofCommand(each["requirement"], each["command"])
+            for each in fields.get("proofs", [])
+            if each["command"]
+        ],
     )
 
 
-def _packages(fields: dict[str, Any], part: Part, recipe: Recipe) -> tuple[list[str], list[str]]:
+def checked_packages(fields: dict[str, Any], part: Part, recipe: Recipe) -> tuple[list[str], list[str]]:
     """Those that the program needs, and those for development. A known test tool is one wherever it was listed."""
     language, listed, dev = (
         ecosystem(part.ecosystem),
@@ -158,11 +184,20 @@ def _coverage_problems(tasks: list[PlannedTask], basis: PlanBasis, context: Role
     for task in tasks:
         if unknown := [number for number in task.requirements if not 1 <= number <= total]:
             yield f"Task {task.id} names requirement {unknown[0]}, but they run from 1 to {total}."
+
+    def needs_proof(number: int) -> bool:
+        settled = context.brief.settled_as(number) if context.brief else ""
+        return (
+            basis.needs_tests
+            and number in basis.uncovered
+            and not (settled == "inspected" or (settled and basis.is_guarded))
+        )
+
     for number in sorted(basis.uncovered | basis.owed):
         covering = [task for task in tasks if number in task.requirements]
         if not covering:
             yield f"No task covers requirement {number}."
-        elif basis.needs_tests and number in basis.uncovered and not any(task.tests for task in covering):
+        elif needs_proof(number) and not any(has_own_evidence(task, number) for task in covering):
             yield f"Requirement {number} needs a task that has `tests`, or nothing can show that it is met."
 
 
@@ -177,7 +212,7 @@ def _launch(run: dict[str, str] | None, context: RoleContext) -> Launch | None:
     return Launch(run["command"].removeprefix("$ "), run.get("url", ""))
 
 
-def _ordered(tasks: list[PlannedTask], context: RoleContext) -> list[PlannedTask]:
+def _ordered(tasks: list[PlannedTask], basis: PlanBasis, context: RoleContext) -> list[PlannedTask]:
     """Scaffolding first, a task that only verifies last, and two owners of one file one after the other."""
     by_id = {task.id: task for task in tasks}
     needed = {other for task in tasks for other in task.depends_on}
@@ -201,6 +236,7 @@ def _ordered(tasks: list[PlannedTask], context: RoleContext) -> list[PlannedTask
         declares = (task.packages or task.dev_packages) and not context.recipe.is_stack
         for path in (
             *map(str.lower, task.files),
+            *([task.tests.lower()] if task.tests in basis.tree else ()),
             *([context.recipe.part_for(task.files).label] if declares else ()),
         ):
             if (owner := last_owner.get(path, task.id)) != task.id and owner not in task.depends_on:
@@ -209,10 +245,13 @@ def _ordered(tasks: list[PlannedTask], context: RoleContext) -> list[PlannedTask
     return order
 
 
-def _keyed(tasks: list[PlannedTask], basis: PlanBasis) -> list[PlannedTask]:
-    """Give each task its key, and a test file that replaces nobody else's."""
+def _keyed(tasks: list[PlannedTask], basis: PlanBasis, recipe: Recipe) -> list[PlannedTask]:
+    """Give each task its key. Its tests join an old file, or get a new one that replaces nobody else's."""
     keys: dict[str, str] = {}
-    taken = {PurePosixPath(path).name.lower() for path in (*basis.tree.entries, *basis.reserved)}
+    taken = {
+        PurePosixPath(path).name.lower()
+        for path in (*basis.tree.entries, *basis.reserved, *(basis.head.entries if basis.head else ()))
+    }
     accepted = {task.key for task in basis.accepted}
     result = []
     for task in tasks:
@@ -225,14 +264,14 @@ def _keyed(tasks: list[PlannedTask], basis: PlanBasis) -> list[PlannedTask]:
             and {*twin.depends_on} - accepted == {*task.depends_on}
         ):
             task = twin
-        elif task.tests:
-            path = PurePosixPath(task.tests)
-            stem, dot, suffixes = path.name.partition(".")
-            stem, ending, *_ = (*re.split(r"(?<=.)(_test|_spec|Tests?)$", stem), "")
-            gap = "" if ending.startswith("Test") else "_"
-            names = (f"{stem}{f'{gap}{n}' if n > 1 else ''}{ending}{dot}{suffixes}" for n in count(1))
-            task.tests = str(path.with_name(next(name for name in names if name.lower() not in taken)))
+        elif task.tests and not (basis.joins_tests and _can_join(task.tests, basis.tree, recipe)):
+            task.tests = free_test_path(task.tests, taken, "request" if basis.head else "")
         taken.add(PurePosixPath(task.tests).name.lower())
         keys[task.id] = task.key
         result.append(task)
     return result
+
+
+def _can_join(path: str, tree: Tree, recipe: Recipe) -> bool:
+    """Only where code can tell the new cases from the old."""
+    return path in tree and bool(recipe.part_for([path]).test_pattern) and suffix_of(path) in BY_SUFFIX

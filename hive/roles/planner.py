@@ -4,36 +4,52 @@ from collections import Counter
 
 from hive.recipes.ecosystems import ecosystem
 from hive.recipes.recipe import Part, Recipe
+from hive.repo.excerpts import key_files
 from hive.roles import schemas
-from hive.roles.excerpts import key_files, project_map
+from hive.roles.given_change import interface_of
 from hive.roles.plan_basis import PlanBasis
 from hive.roles.plan_rules import Plan, checked_plan
 from hive.roles.policy import ReplyFormat
 from hive.roles.runner import RoleCall, RoleRunner
+from hive.roles.working_copy import Workplace
 from hive.storage.records import Launch
 from hive.text import clip
 from hive.workspace.trees import Tree
 
 
 def make_plan(
-    runner: RoleRunner, basis: PlanBasis, setback: tuple[str, str] | None, launch: Launch | None
+    runner: RoleRunner,
+    place: Workplace,
+    basis: PlanBasis,
+    setback: tuple[str, str] | None,
+    launch: Launch | None,
 ) -> Plan:
     """`setback` says why the last plan did not hold: a summary, and the details."""
     context, policy = runner.context, runner.context.policies["planner"]
     recipe, words = context.recipe, context.words.text
+    hidden, red = runner.opening.secrets.hides, basis.diagnosis
 
     def prompt(room: int, has_tools: bool) -> str:
         return context.prompt(
             "planner",
             "planner/plan.md",
-            project=project_map(basis.tree, words, room // 2),
-            files=key_files(basis.tree, words, room // 5) if policy.reads_code else [],
+            project=runner.opening.map_of(basis.tree, room),
+            has_changed=basis.tree.sha != context.origin,
+            files=key_files(basis.tree, words, room // 5, hidden=hidden) if policy.reads_code else [],
+            failing=[
+                (test.lstrip(":"), clip(message, 600))
+                for test, (_, message) in list(red.failing.items())[:10]
+            ],
+            findings={name: clip(output, room // 8) for name, output in red.findings.items()},
+            change=clip(interface_of(basis.head, basis.tree, recipe), room // 6) if basis.head else "",
+            has_tools=has_tools,
             roles=[role for role in context.roles.values() if role.assignable],
             accepted=basis.accepted,
             unfinished=basis.unfinished,
             uncovered=sorted(basis.uncovered | basis.owed),
             setback=setback and {"summary": setback[0], "detail": clip(setback[1], room // 4)},
             launch=launch,
+            log=context.log,
             test_example=" or ".join(_test_example(recipe, part, basis.tree) for part in recipe.parts),
             package_formats=[
                 ecosystem(part.ecosystem).package_format for part in recipe.parts if not recipe.is_stack
@@ -43,7 +59,15 @@ def make_plan(
     usual = ReplyFormat(schemas.PLAN, _guide(existing=bool(basis.tree.entries)))
     form = policy.plan_format(usual, "\n".join([words, *context.commands]), context.brief, recipe, basis)
     reasks = context.settings.orchestrator.max_reasks
-    call = RoleCall("planner", f"p{basis.plan}.planner", "plan", prompt, reasks=reasks)
+    call = RoleCall(
+        "planner",
+        f"p{basis.plan}.planner",
+        "plan",
+        prompt,
+        place,
+        paths=runner.opening.likely_files(basis.tree),
+        reasks=reasks,
+    )
     return runner.ask(call, form, lambda reply: checked_plan(reply, basis, context))
 
 
@@ -59,6 +83,7 @@ def _guide(*, existing: bool) -> schemas.Schema:
     task = schemas.PLAN["properties"]["tasks"]["items"]
     names = ("id", "title", "role", "files", "tests", "depends_on", "requirements", "interface", "packages")
     tasks = schemas.listing(
-        schemas.asking_for(task, (*names, "dev_packages", "read") if existing else names), minItems=1
+        schemas.asking_for(task, (*names, "dev_packages", "read", "commit", "proofs") if existing else names),
+        minItems=1,
     )
     return schemas.record({"tasks": tasks}, {"run": schemas.PLAN["properties"]["run"]})

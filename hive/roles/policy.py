@@ -12,7 +12,7 @@ from hive.roles.schemas import Schema
 from hive.settings.schema import Orchestrator
 from hive.storage.records import Brief
 
-Purpose = Literal["brief", "plan", "tests", "code", "review", "dispute", "recipe"]
+Purpose = Literal["brief", "plan", "tests", "code", "review", "dispute", "recipe", "answer"]
 
 
 @dataclass(frozen=True)
@@ -29,13 +29,14 @@ class RolePolicy:
     prompt_characters = sys.maxsize  # for files and logs
     most_notes: int | None = None
     most_survivors = 30
-    reads_skills = True
     reads_code = True  # before a plan has named any file
     reads_tests = True
     writes_sound_tests = True
+    objects_soundly = True
     plans_the_launch = True
     repairs_recipes = True
     drives_engines = True
+    takes_a_second_look = True
     resamples = False  # a retry is a fresh sample, not a repair
     review_reasks = 1
 

@@ -24,7 +24,6 @@ class Role:
     choices: tuple[ModelChoice, ...]  # strongest first
     soul: str
     skills: str
-    first_tools: tuple[str, ...] = ()
     fallback: ModelChoice = field(default_factory=ModelChoice)  # for what the choices leave unsaid
 
     @property
@@ -56,11 +55,10 @@ def load_roles(settings: Settings, warn: Callable[[str], None] = warn_once) -> d
             choices=(settings.agent_overrides.get(name, ModelChoice()), own),
             soul=profile.soul,
             skills=profile.skills,
-            first_tools=profile.first_tools,
             fallback=ModelChoice(temperature=settings.model.temperature, max_tokens=cap),
         )
-    # A user who has given each role a model need not have heard of this one.
-    setup = roles["setup"]
-    if not (setup.model.model or setup.model.provider or setup.model.base_url):
-        roles["setup"] = replace(setup, choices=(*setup.choices, *roles["planner"].choices))
+    # A user who has given each role a model need not have heard of these.
+    for name, like in (("setup", "planner"), ("guide", "planner"), ("verifier", "reviewer")):
+        if not ((role := roles[name]).model.model or role.model.provider or role.model.base_url):
+            roles[name] = replace(role, choices=(*role.choices, *roles[like].choices))
     return roles

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from hive.errors import UsageError
 from hive.i18n import tr
-from hive.roles.profiles import Role
 from hive.settings.paths import layers
 
 if TYPE_CHECKING:
@@ -23,11 +22,9 @@ def borrow_prompts(folder: Path) -> None:
     _borrowed = (folder,)
 
 
-def system_prompt(role: Role, *, skills: bool = True) -> str:
+def constitution() -> str:
     paths = (layer / "agents/constitution.md" for layer in _borrowed or layers())
-    constitution = next(path for path in paths if path.is_file()).read_text("utf-8-sig", "replace")
-    parts = [role.soul, constitution, role.skills if skills else ""]
-    return "\n\n".join(part.strip() for part in parts if part.strip())
+    return next(path for path in paths if path.is_file()).read_text("utf-8-sig", "replace")
 
 
 def render(*names: str, **values: object) -> str:

@@ -1,27 +1,32 @@
 """The one way in which a role is run: on the agent loop, with its tools, and asked again if its reply is unusable."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+import dataclasses
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
-from typing import Any, TypeVar
-
-from msgspec.structs import replace
+from functools import cached_property
+from typing import Any, Self, TypeVar
 
 from hive.errors import Stopped
 from hive.i18n import english
 from hive.models.errors import ContextOverflow
 from hive.models.types import Message
+from hive.repo.editor import Editor
+from hive.repo.excerpts import Excerpt, excerpts
 from hive.roles import schemas
 from hive.roles.context import RoleContext
 from hive.roles.conversation import RoleConversation
 from hive.roles.models import seat_of
+from hive.roles.opening import Opening
+from hive.roles.pace import Pace
 from hive.roles.policy import Purpose, ReplyFormat, RolePolicy
-from hive.roles.prompts import render, system_prompt
-from hive.roles.replies.objects import InvalidReply, read_json
+from hive.roles.prompts import render
+from hive.roles.replies.objects import GaveUp, InvalidReply, read_json
 from hive.roles.services import Services
 from hive.roles.working_copy import WorkingCopy, Workplace
 from hive.runtime import Agent, Task, Tool
+from hive.runtime.loop import AgentRun
 from hive.storage.records import PlannedTask
 from hive.text import clip
 from hive.workspace.trees import Tree
@@ -37,8 +42,9 @@ _CHARACTERS_PER_TOKEN = 3
 class RoleReply:
     text: str
     cut_off: bool
-    tree: Tree | None  # as the role's tools left it, if it had any
+    tree: Tree  # as the role's tools left it
     refusals: list[str]
+    unfinished: Sequence[str] = ()  # the calls that it made, if it was stopped before it was done
 
 
 @dataclass(frozen=True)
@@ -47,8 +53,9 @@ class RoleCall:
     key: str  # of its steps in the journal
     purpose: Purpose
     prompt: Prompt
+    place: Workplace
     task: PlannedTask | None = None
-    place: Workplace | None = None
+    paths: Sequence[str] = ()  # the files at hand, beside the task's, whose instructions apply
     reasks: int = 0
     reask_template: str = "reask.md"
     is_retry: bool = False
@@ -74,6 +81,17 @@ class RoleRunner:
     context: RoleContext
     services: Services
 
+    @cached_property
+    def opening(self) -> Opening:
+        return Opening(self.context, self.services.store.tree(self.context.origin))
+
+    @property
+    def editor(self) -> Editor:
+        return Editor(lambda text: self.opening.secrets.masked(self.services.journal.redact(text)))
+
+    def excerpts(self, tree: Tree, paths: Iterable[str], query: str, room: int) -> list[Excerpt]:
+        return excerpts(tree, map(tree.resolved, paths), query, room, hidden=self.opening.secrets.hides)
+
     def run(self, call: RoleCall, read: Callable[[RoleReply], T], guide: schemas.Schema | None = None) -> T:
         """What `read` makes of the reply, or the InvalidReply that it raised last."""
         share = 1.0
@@ -97,92 +115,89 @@ class RoleRunner:
 
         return self.run(call, read, schemas.as_guide(form.guide))
 
-    def _policy(self, call: RoleCall) -> RolePolicy:
+    def seated(self, role: str, *, is_retry: bool) -> Self:
         """A larger model that takes over from a small one is not treated as small."""
-        models = self.services.models
-        outgrown = models.capabilities(call.role).small and not models.capabilities(call.seat).small
-        return RolePolicy() if outgrown else self.context.policies[call.role]
+        if (
+            not self.context.policies[role].small
+            or self.services.models.capabilities(seat_of(role, is_retry=is_retry)).small
+        ):
+            return self
+        policies = {**self.context.policies, role: RolePolicy()}
+        return dataclasses.replace(self, context=dataclasses.replace(self.context, policies=policies))
 
     def _room(self, call: RoleCall) -> int:
         context, window = self.context, self.services.models.capabilities(call.seat).context_tokens
         tokens = min(context.settings.orchestrator.prompt_tokens, window // 2)
         room = tokens * _CHARACTERS_PER_TOKEN - min(len(context.words.text), tokens)
-        return min(room, self._policy(call).prompt_characters)
+        return min(room, self.context.policies[call.role].prompt_characters)
 
     async def _converse(
         self, call: RoleCall, room: int, read: Callable[[RoleReply], T], guide: schemas.Schema | None
     ) -> T:
-        role, policy = self.context.roles[call.role], self._policy(call)
-        conversation = RoleConversation(self.services, call.seat, call.key, call.task)
+        role, policy = self.context.roles[call.role], self.context.policies[call.role]
+        files, secrets = WorkingCopy(call.place), self.opening.secrets
+        conversation = RoleConversation(self.services, call.seat, call.key, call.task, files, secrets.masked)
+        window = conversation.capabilities().context_tokens
+        reply_tokens, result_characters = (
+            min(policy.reply_tokens(role, call.purpose), window // 3),
+            max(room // 2, 200),
+        )
+        pace = Pace(self.context.settings.orchestrator.max_tool_turns, window - reply_tokens)
         async with AsyncExitStack() as held:
-            tools = await self._open_tools(call, conversation, held)
-            files = conversation.files
-
-            def is_finished(messages: Sequence[Message]) -> bool:
-                return bool(call.place and files and call.place.is_finished(files.tree)) or _going_in_circles(
-                    messages
-                )
-
+            tools = await self._open_tools(call, conversation, held, result_characters)
+            paths = [*call.paths, *([*call.task.files, call.task.tests] if call.task else ())]
+            system, preface = self.opening.messages(call.role, room, paths, has_tools=bool(tools))
             agent = Agent(
                 role.name,
                 conversation,
-                system_prompt=system_prompt(role, skills=policy.reads_skills),
+                system_prompt=system,
                 tools=tools,
-                max_steps=self.context.settings.orchestrator.max_tool_turns,
-                max_tokens=min(
-                    policy.reply_tokens(role, call.purpose), conversation.capabilities().context_tokens // 3
-                ),
-                max_result_chars=max(room // 2, 200),
-                tool_runner=conversation.run_tool,
-                stop_when=is_finished,
+                max_steps=pace.turns,
+                max_tokens=reply_tokens,
+                max_result_chars=result_characters,
+                hooks=[pace.follow],
+                tool_runner=pace.announcing(conversation.run_tool),
+                stop_when=pace.is_over,
             )
             agent.output = _Guide(guide) if guide else None
-            task, reasks = Task(call.prompt(room, bool(tools))), 0
+            task, reasks = Task(f"{preface}\n\n{call.prompt(room, bool(tools))}".lstrip()), 0
             while True:
                 agent.temperature = policy.temperature(role, is_retry=call.is_retry or reasks > 0)
                 result = await agent.run(task)
-                tree, refusals = (files.tree, files.refusals) if files else (None, [])
+                if is_stopped := result.messages[-1].role == "tool":
+                    closing = Task(render("closing.md"), result.messages)
+                    result = await AgentRun(agent, closing, max_tool_rounds=0).finish()
+                trail = conversation.trail if is_stopped else ()
                 try:
-                    return read(RoleReply(result.output, result.stop == "length", tree, refusals))
+                    return read(
+                        RoleReply(result.output, result.stop == "length", files.tree, files.refusals, trail)
+                    )
                 except InvalidReply as mistake:
-                    if (reasks := reasks + 1) > call.reasks:
+                    if (reasks := reasks + 1) > call.reasks or isinstance(mistake, GaveUp):
                         raise
                     *earlier, last = result.messages
-                    said = replace(last, content=clip(last.content, room // 2) or "…")
+                    # Its reasoning is bound to its words, so a reply that is cut or has calls goes back without.
+                    is_whole = 0 < len(last.content) <= room // 2 and not last.tool_calls
+                    said = last if is_whole else Message("assistant", clip(last.content, room // 2) or "…")
                     task = Task(render(call.reask_template, mistake=mistake), (*earlier, said))
 
     async def _open_tools(
-        self, call: RoleCall, conversation: RoleConversation, held: AsyncExitStack
+        self, call: RoleCall, conversation: RoleConversation, held: AsyncExitStack, most_characters: int
     ) -> list[Tool]:
-        role, place = self.context.roles[call.role], call.place
-        if not (place and role.tools and conversation.capabilities().tool_calls):
+        role = self.context.roles[call.role]
+        if not (role.tools and conversation.capabilities().tool_calls):
             return []
-        from hive.tools.context import ToolContext
-        from hive.tools.registry import open_tools
+        from hive.roles.tools.opening import open_role_tools
 
-        checkout = held.enter_context(place.open(place.tree))
-        conversation.files = WorkingCopy(place, checkout)
-        conversation.first_tools = role.first_tools if place.is_blank else ()
-        context = ToolContext(
-            workspace=checkout.folder,
-            state_dir=self.services.folder / "toolkits",
-            agent_id=f"{role.name}-{call.task.id}" if call.task else role.name,
-            settings=self.context.settings,
-            model=conversation,
-            sandbox=checkout.sandbox,
-            policy=checkout.policy,
-            env=checkout.env,
-            may_write=place.may_write,
-            tool_runner=conversation.run_tool,
-            restricts_shell=call.purpose != "recipe",
+        agent_id = f"{role.name}-{call.task.id}" if call.task else role.name
+        return await open_role_tools(
+            role,
+            agent_id,
+            self.context,
+            self.services,
+            conversation,
+            held,
+            editor=self.editor,
+            hidden=self.opening.secrets.hides,
+            most_characters=most_characters,
         )
-        return await held.enter_async_context(open_tools(role.tools, context))
-
-
-def _going_in_circles(messages: Sequence[Message]) -> bool:
-    """The same calls twice running, or one set of calls over and over between others."""
-    rounds = [
-        [(c.name, c.arguments) for c in message.tool_calls] for message in messages if message.tool_calls
-    ]
-    writes = any(name in ("file_write", "file_edit") for name, _ in rounds[-1])
-    return rounds[-2:-1] == rounds[-1:] or (writes and rounds.count(rounds[-1]) > 2)

@@ -53,6 +53,9 @@ BRIEF = record(
         "kind": TEXT,
         "stack": TEXT,
         "changing": listing(TEXT),
+        "kept": listing(NUMBER),
+        "inspected": listing(NUMBER),
+        "items": listing(NUMBER),
     },
 )
 
@@ -72,6 +75,10 @@ PLAN = record(
                     "packages": listing(TEXT),
                     "dev_packages": listing(TEXT),
                     "read": listing(TEXT),
+                    "commit": TEXT,
+                    "mends": listing(TEXT),
+                    "clears": listing(TEXT),
+                    "proofs": listing(record({"requirement": NUMBER, "command": TEXT})),
                 },
             ),
             minItems=1,
@@ -83,7 +90,10 @@ PLAN = record(
 
 _VERDICT = choice("pass", "minor", "fatal")
 _ISSUES = listing(record({}, {"file": TEXT, "message": TEXT, "requirement": NUMBER}, shorthand="message"))
-OPINION = record({"verdict": _VERDICT}, {"issues": _ISSUES})
+_PERMISSION = record({"name": TEXT, "called_for": {"type": "boolean"}, "reason": TEXT})
+OPINION = record({"verdict": _VERDICT}, {"issues": _ISSUES, "protected": listing(_PERMISSION)})
 
-RULING = record({"test": TEXT, "reason": TEXT, "ruling": choice("stands", "rewrite", "strike")})
+RULING = record(
+    {"test": TEXT, "reason": TEXT, "ruling": choice("stands", "rewrite", "strike")}, {"requirement": NUMBER}
+)
 DISPUTE = record({}, {"rulings": listing(RULING | {"required": ["test", "ruling"]}), "issues": _ISSUES})

@@ -19,7 +19,6 @@ from hive.recipes.folders import Folder
 from hive.recipes.recipe import SETUP_ROLE, Recipe
 from hive.recipes.saved import BadRecipe, parse_recipe, recipe_text
 from hive.recipes.search import Proved
-from hive.roles.excerpts import excerpts
 from hive.roles.prompts import render
 from hive.roles.replies.objects import InvalidReply, without_reasoning
 from hive.roles.runner import RoleCall, RoleRunner
@@ -64,7 +63,7 @@ class SetupRole:
             f"setup.{digest(*basis)[:12]}",
             "recipe",
             partial(self._prompt, failed),
-            place=self._workplace(failed),
+            self._workplace(failed),
             reasks=self.environments.settings.orchestrator.max_recipes - 1,
             reask_template="setup/again.md",
         )
@@ -91,7 +90,7 @@ class SetupRole:
             with environments.check_out(tree) as checkout:
                 yield environments.online(checkout, recipe.parts[0], checkout.scratch, trusted=False)
 
-        return Workplace(environments, self.tree, online)
+        return Workplace(self.tree, environments, online)
 
     def _prompt(self, failed: Proved, room: int, has_tools: bool) -> str:
         import tomlkit
@@ -107,7 +106,7 @@ class SetupRole:
             listing=clip(
                 " ".join(dict.fromkeys(re.sub(r"(?<=/).*", "", path) for path in self.tree.entries)), 1500
             ),
-            files=excerpts(
+            files=self.runner.excerpts(
                 self.tree,
                 [*workflows[:2], *manifests, *root.glob(*_TELLING)],
                 "install test setup",

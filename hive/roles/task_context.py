@@ -25,10 +25,11 @@ class TaskContext(RoleRunner):
     def once(self, step: str, kind: type[T], compute: Callable[[], T], describe: Callable[[T], str]) -> T:
         return self.services.journal.once(f"{self.key}.{step}", kind, compute, describe, self.task.key)
 
-    def workplace(self, tree: Tree, may_write: Callable[[str], str | None], **options: Any) -> Workplace:
-        return Workplace(
-            self.environments, tree, self.set_up, may_write, [*self.task.files, self.task.tests], **options
-        )
+    def workplace(
+        self, tree: Tree, may_write: Callable[[str], str | None] | None, **options: Any
+    ) -> Workplace:
+        planned = [*self.task.files, self.task.tests]
+        return Workplace(tree, self.environments, self.set_up, may_write, planned, **options)
 
     @contextmanager
     def set_up(self, tree: Tree) -> Iterator[Checkout]:

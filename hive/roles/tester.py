@@ -1,92 +1,162 @@
 """The tester writes a task's tests without seeing the code that they will judge."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
 
-from hive.roles.excerpts import excerpts
-from hive.roles.replies.files import read_files
+from hive.gates.static.protected import in_test_folder, is_test_material
+from hive.recipes.recipe import Recipe
+from hive.roles.replies.edits import PlainReply
+from hive.roles.replies.files import prose, read_files
 from hive.roles.runner import Prompt, RoleCall, RoleReply
 from hive.roles.task_context import TaskContext
-from hive.storage.records import Ruling, Survivor
+from hive.storage.records import Issue, Ruling, Survivor
 from hive.workspace.trees import Tree
+
+
+@dataclass(frozen=True)
+class Offer:
+    tree: Tree  # with whatever the role wrote
+    remarks: str
+    refusals: list[str]
 
 
 def write_tests(
     attempt: TaskContext,
     label: str,
-    base: Tree,
+    start: Tree,
     neighbours: Sequence[str],
     *,
     previous: str = "",
     complaint: str = "",
     rulings: Sequence[Ruling] = (),
-) -> tuple[str, bool]:
-    """The test file's text, or "", and whether the reply was cut off inside it."""
-    context, task = attempt.context, attempt.task
+    objections: Sequence[Issue] = (),
+) -> Offer:
+    """`start` holds the tester's own work so far, and none of the Coder's."""
+    attempt = attempt.seated("tester", is_retry=bool(complaint or rulings))
+    context, task, old = attempt.context, attempt.task, attempt.installable
+    examples = [task.tests] if task.tests in old else sibling_tests(context.recipe, old, task.tests)
 
     def prompt(room: int, has_tools: bool) -> str:
-        shown = [*task.files, *task.read, *neighbours]
+        shown = (
+            [*examples, *task.files, *task.read, *neighbours]
+            if context.policies["tester"].reads_tests
+            else task.files
+        )
         return context.prompt(
             "tester",
             "tester/task.md",
             task=task,
-            files=excerpts(base, shown, f"{task.title} {task.interface}", room * 2 // 3),
-            module=[*task.files, ""][0].removeprefix("src/").rpartition(".")[0].replace("/", "."),
+            files=attempt.excerpts(
+                old, shown, f"{task.title} {task.interface} {context.words.text}", room // 2
+            ),
+            module=[*task.files, *task.subject, ""][0]
+            .removeprefix("src/")
+            .rpartition(".")[0]
+            .replace("/", "."),
+            joins=task.tests in old,
             previous=previous,
             complaint=complaint,
             rulings=rulings,
+            objections=objections,
             has_tools=has_tools,
         )
 
-    def is_new_test(path: str) -> bool:
-        return context.recipe.is_test(path) and path not in base
-
-    return _ask(attempt, label, base, prompt, is_new_test, is_retry=bool(complaint or rulings))
+    return ask_for_tests(attempt, "tester", label, start, prompt, is_retry=bool(complaint or rulings))
 
 
-def write_more_tests(attempt: TaskContext, tree: Tree, survivors: Sequence[Survivor]) -> str:
-    """With --thorough it now sees the code, and the bugs that its tests missed."""
+def write_more_tests(
+    attempt: TaskContext, label: str, tree: Tree, survivors: Sequence[Survivor], missed: Sequence[int] = ()
+) -> Offer:
+    """It now sees the code, and the faults that its tests did not notice."""
     context, task = attempt.context, attempt.task
     shown = survivors[: context.policies["tester"].most_survivors]
 
     def prompt(room: int, has_tools: bool) -> str:
         paths = [task.tests, *dict.fromkeys(each.file for each in shown)]
-        files = excerpts(tree, paths, " ".join(each.before for each in shown), room * 2 // 3)
-        return context.prompt("tester", "tester/survivors.md", task=task, files=files, survivors=shown)
+        files = attempt.excerpts(tree, paths, " ".join(each.before for each in shown), room * 2 // 3)
+        return context.prompt(
+            "tester",
+            "tester/survivors.md",
+            task=task,
+            files=files,
+            survivors=shown,
+            missed=missed,
+            has_tools=has_tools,
+        )
 
-    text, cut_off = _ask(attempt, "strengthen", tree, prompt, lambda path: path == task.tests)
-    return "" if cut_off else text
+    return ask_for_tests(attempt, "tester", label, tree, prompt)
 
 
-def _ask(
+def ask_for_tests(
     attempt: TaskContext,
+    role: str,
     label: str,
-    base: Tree,
+    start: Tree,
     prompt: Prompt,
-    may_write: Callable[[str], bool],
     *,
     is_retry: bool = False,
-) -> tuple[str, bool]:
-    tests, recipe = attempt.task.tests, attempt.context.recipe
+    head: Tree | None = None,
+) -> Offer:
+    task, recipe = attempt.task, attempt.context.recipe
 
-    def written(tree: Tree) -> str:
+    def refusal(path: str) -> str | None:
+        is_allowed = recipe.is_test(path) or is_support(attempt, path)
+        return None if is_allowed else f"Write only {task.tests}, and fixtures or data for it."
+
+    def read(reply: RoleReply) -> Offer:
+        if reply.tree.sha != start.sha:
+            return Offer(
+                _under_its_name(reply.tree, start, task.tests, recipe), prose(reply.text), reply.refusals
+            )
         # Code may have given the tests another name than the plan did.
-        paths = [path for path in tree.changes_since(base) if recipe.is_test(path)]
-        return tree.text(tests if tests in paths else paths[0]) if paths else ""
-
-    def read(reply: RoleReply) -> tuple[str, bool]:
-        blocks = [block for block in read_files(reply.text, [tests]) if recipe.is_test(block.path)]
-        if block := next(
-            (each for each in reversed(blocks) if each.path == tests), blocks[0] if blocks else None
+        paths = [block.path for block in read_files(reply.text, [task.tests]) if recipe.is_test(block.path)]
+        renamed = {} if task.tests in paths else dict.fromkeys(paths[:1], task.tests)
+        plain = PlainReply(start, attempt.editor, [task.tests], recipe.ignored, renamed, trusts_guesses=True)
+        tree = plain.apply(reply.text, cut_off=reply.cut_off)
+        if task.tests.endswith(".py") and (
+            whole := plain.unfinished.get(task.tests, "").rpartition("\ndef test")[0]
         ):
-            return block.text, not block.closed
-        return written(reply.tree or base), False
+            tree, plain.refusals = attempt.editor.with_files(tree, {task.tests: f"{whole}\n"}), []
+        return Offer(tree, prose(reply.text), plain.refusals)
 
-    place = attempt.workplace(
-        base,
-        lambda path: None if may_write(path) else f"Write only {tests}.",
-        is_finished=lambda tree: bool(written(tree)),
-    )
+    place = attempt.workplace(start, refusal, head=head)
     call = RoleCall(
-        "tester", f"{attempt.key}.{label}", "tests", prompt, attempt.task, place, is_retry=is_retry
+        role,
+        f"{attempt.key}.{label}",
+        "tests",
+        prompt,
+        place,
+        task if role == "tester" else None,
+        is_retry=is_retry,
     )
     return attempt.run(call, read)
+
+
+def is_support(attempt: TaskContext, path: str) -> bool:
+    """Whether this can be a fixture or data for a task's tests."""
+    recipe = attempt.context.recipe
+    if path in attempt.task.files or recipe.is_manifest(path) or ".hive" in path.lower().split("/"):
+        return False
+    if recipe.configures_runner(path):
+        return path.rpartition("/")[2] == "conftest.py"
+    is_data = not recipe.is_source(path) and any(
+        word in path.lower() for word in ("fixture", "test", "data", "golden")
+    )
+    return is_test_material(recipe, path) or (
+        path not in attempt.installable and (in_test_folder(path) or is_data)
+    )
+
+
+def _under_its_name(tree: Tree, start: Tree, tests: str, recipe: Recipe) -> Tree:
+    written = [path for path in tree.changes_since(start) if recipe.is_test(path) and path in tree]
+    if not written or tests in written:
+        return tree
+    return tree.overlay({written[0]: start.entries.get(written[0]), tests: tree.entries[written[0]]})
+
+
+def sibling_tests(recipe: Recipe, tree: Tree, path: str) -> list[str]:
+    """One test file from the same folder, as an example of the project's style."""
+    folder = path.rpartition("/")[0]
+    siblings = (each for each in tree.entries if each.rpartition("/")[0] == folder and recipe.is_test(each))
+    return [max(siblings, key=lambda each: SequenceMatcher(None, each, path).ratio(), default="")]

@@ -142,6 +142,14 @@ class Sandbox(Section, frozen=True):
     allow_tcp: bool = False
 
 
+class Proving(Section, frozen=True):
+    repeats: Count = 6
+    sabotages: Positive = 30
+    reported_sabotages: Count = 3  # tried even once every requirement has noticed one
+    second_looks: Count = 1
+    seconds: Seconds = 60  # for the repeats
+
+
 class Thorough(Section, frozen=True):
     seconds: Seconds = 120
 
@@ -203,6 +211,7 @@ class Settings(Section, frozen=True):
     embedded: Embedded = field(default_factory=Embedded)
     coder: Coder = field(default_factory=Coder)
     sandbox: Sandbox = field(default_factory=Sandbox)
+    proof: Proving = field(default_factory=Proving)
     thorough: Thorough = field(default_factory=Thorough)
     tools: Tools = field(default_factory=Tools)
     memory: Memory = field(default_factory=Memory)

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Literal
 
-import msgspec
-
 from hive.storage.encoding import encode
 from hive.storage.files import write_atomic
 from hive.storage.records import DamagedRecord, Record, read_record
@@ -50,7 +48,7 @@ class Audit:
 
     def write(self, event: Event, redact: Callable[[str], str] = str) -> None:
         name = "-".join(filter(None, (f"{event.number:06}", event.kind, event.key))) + ".json"
-        text = redact(msgspec.json.format(encode(event), indent=1).decode())
+        text = redact(encode(event, indent=1).decode())
         try:
             write_atomic(self.folder / name, text, point=event.kind)
         finally:

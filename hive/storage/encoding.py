@@ -1,5 +1,6 @@
 """Records as JSON. A message in one is stored as its English text, with its id and arguments under "messages"."""
 
+import json
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -15,15 +16,16 @@ def to_builtins(value: object) -> Any:
     return msgspec.to_builtins(value, builtin_types=(Text,))
 
 
-def encode(value: object) -> bytes:
+def encode(value: object, indent: int | None = None) -> bytes:
+    """By the standard library, which unlike msgspec can spell a file name that is not UTF-8."""
     document = to_builtins(value)
     if isinstance(document, dict) and (messages := dict.fromkeys(_messages_in(document))):
         document["messages"] = [_described(message) for message in messages]
-    return msgspec.json.encode(document, enc_hook=str)
+    return json.dumps(document, ensure_ascii=False, indent=indent).encode(errors="backslashreplace")
 
 
 def decode(data: bytes, kind: type[T]) -> T:
-    document = msgspec.json.decode(data)
+    document = json.loads(data)
     if isinstance(document, dict) and "messages" in document:
         # The text alone still says it all, in English.
         with suppress(LookupError, TypeError, ValueError, AttributeError):

@@ -6,8 +6,6 @@ import shutil
 import stat
 from pathlib import Path
 
-import msgspec
-
 from hive.storage.encoding import encode
 from hive.storage.faults import fault_point
 
@@ -33,7 +31,7 @@ def write_atomic(path: Path, data: bytes | str, *, point: str = "file", mode: in
 
 
 def write_json(path: Path, value: object, *, point: str = "file") -> None:
-    write_atomic(path, msgspec.json.format(encode(value), indent=2) + b"\n", point=point)
+    write_atomic(path, encode(value, indent=2) + b"\n", point=point)
 
 
 def is_disk_full(error: BaseException) -> bool:

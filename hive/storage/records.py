@@ -1,5 +1,6 @@
 """What a build stores. Every file carries `format`, and later releases keep reading it."""
 
+import json
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -15,6 +16,7 @@ T = TypeVar("T")
 
 # A path's new git entry ("mode sha"), or None where it is deleted.
 Changes = dict[str, str | None]
+Kind = Literal["", "library", "cli", "web", "refactor", "fix", "tests", "docs", "chore"]
 
 
 class Record(Struct, kw_only=True):
@@ -28,11 +30,19 @@ class Brief(Record, kw_only=True):
     questions: list[str] = []
     assumptions: list[str] = []
     examples: list[str] = []
-    kind: Literal["", "library", "cli", "web", "refactor"] = ""
+    kind: Kind = ""
+    kept: list[int] = []  # requirements that ask only that behaviour stays as it was
+    inspected: list[int] = []  # those that no command can show
     stack: str = ""
     changing: list[str] = []  # existing tests that the request makes obsolete
     version: int = 1
     confirmed_by: Literal["", "user", "--yes", "--brief"] = ""
+
+    def settled_as(self, requirement: int) -> Literal["kept", "inspected", ""]:
+        """The evidence that is enough for a requirement which needs no test of its own."""
+        if requirement in self.kept or (self.kind == "refactor" and requirement not in self.inspected):
+            return "kept"
+        return "inspected" if requirement in self.inspected or self.kind in ("docs", "chore") else ""
 
 
 class BuildRequest(Record, kw_only=True):
@@ -56,6 +66,37 @@ class Launch(Struct, frozen=True):
     url: str = ""  # set for a server: the page to request
 
 
+class Ruling(Struct, frozen=True):
+    test: str
+    ruling: Literal["stands", "rewrite", "strike"]
+    reason: str = ""
+    requirement: int = 0  # the one that the test is about, if the Reviewer said
+
+
+class Suite(Struct):
+    """A task's new tests. Their file may hold old ones too."""
+
+    path: str
+    entry: str  # the file, in the build's git store
+    names: list[str]
+    proving: list[str]  # those that assert something, and failed before the code existed
+    rulings: list[Ruling] = []
+    satisfied: bool = False  # accepted work passes them already, so the task need change nothing
+    support: Changes = {}  # the tester's fixtures and data
+    covers: dict[str, list[int]] = {}  # by test: the requirements that the tester named beside the code
+
+    @property
+    def files(self) -> Changes:
+        return self.support | {self.path: self.entry}
+
+
+class ProofCommand(Struct, frozen=True):
+    """It shows what no test can: it fails before the work, and succeeds after it."""
+
+    requirement: int
+    command: str
+
+
 class PlannedTask(Record, kw_only=True):
     key: str  # unique in the build, whereas a later plan may use an id again
     id: str
@@ -71,23 +112,12 @@ class PlannedTask(Record, kw_only=True):
     packages: list[str] = []
     dev_packages: list[str] = []
     read: list[str] = []
-
-
-class Ruling(Struct, frozen=True):
-    test: str
-    ruling: Literal["stands", "rewrite", "strike"]
-    reason: str = ""
-
-
-class Suite(Struct):
-    """A task's tests."""
-
-    path: str
-    entry: str  # the file, in the build's git store
-    names: list[str]
-    proving: list[str]  # those that assert something, and failed before the code existed
-    rulings: list[Ruling] = []
-    satisfied: bool = False  # accepted work passes them already, so the task need change nothing
+    commit: str = ""  # the subject of its commit
+    mends: dict[str, str] = {}  # old tests that fail and have to pass, each with its file
+    clears: dict[str, str] = {}  # the project's checks that have to be green, each with what it finds now
+    proofs: list[ProofCommand] = []
+    subject: list[str] = []  # for a task that only adds tests: the code that they test
+    given: Suite | None = None  # for a repair: the verifier's failing tests
 
 
 class Failure(Struct):
@@ -109,6 +139,9 @@ class GateResult(Struct):
     suspects: list[str] = []  # the files of old tests that the change broke
     project_checks: list[str] = []  # the project's own, which found nothing new
     unguarded: list[str] = []
+    skipped: list[str] = []  # new tests that skip themselves on this machine
+    doubts: list[str] = []  # what only suggests a stub or a recited answer, for the Reviewer to judge
+    proved: list[str] = []  # the plan's commands that failed at the start and succeed now
 
 
 class Issue(Struct, frozen=True):
@@ -120,6 +153,20 @@ class Issue(Struct, frozen=True):
 class Opinion(Struct):
     verdict: Literal["pass", "minor", "fatal"]
     issues: list[Issue] = []
+    allowed: dict[str, str] = {}  # by its name: why the request calls for a protected change
+
+
+class ProtectedChange(Struct, frozen=True):
+    """An old test or fixture that is removed or changed inside, or a check that may be loosened."""
+
+    path: str
+    name: str  # "" for the file as a whole
+    what: Literal["removed", "changed", "added", "loosened"]
+    ruling: str = ""  # the Reviewer's reason for allowing it
+
+    @property
+    def label(self) -> str:
+        return f"{self.path}::{self.name}" if self.name else self.path
 
 
 class Survivor(Struct, frozen=True):
@@ -135,6 +182,14 @@ class MutationScore(Struct, frozen=True):
     made: int = 0
     tried: int = 0  # fewer than were made, where time ran out
     killed: int = 0
+
+
+class Sabotage(Struct):
+    """What a task's tests noticed when its work was broken on purpose."""
+
+    tried: int = 0  # those that still built
+    missed: list[int] = []  # the requirements whose tests noticed none
+    survivors: list[Survivor] = []
 
 
 class Strength(Struct, kw_only=True):
@@ -164,6 +219,16 @@ class AttemptResult(Record, kw_only=True):
     strength: Strength | None = None  # with --thorough
     opinion: Opinion | None = None
     rulings: list[Ruling] = []
+    protected: list[ProtectedChange] = []
+    sabotage: Sabotage | None = None
+    remarks: str = ""  # what the Coder said beside its files
+    notes: str = ""  # what it had looked at, if it ran out of turns
+    caveats: list[str] = []
+
+    @property
+    def all_changes(self) -> Changes:
+        """The tester's, and over them the Coder's."""
+        return (self.suite.files if self.suite else {}) | self.changes
 
     @property
     def amendments(self) -> list[Ruling]:
@@ -185,9 +250,19 @@ class Review(Record, kw_only=True):
 class Evidence(Struct):
     requirement: int
     text: str
-    status: Literal["verified", "unverified", "kept"]
+    status: Literal["verified", "kept", "inspected", "unverified", "unmet"]
     tests: list[str] = []
     note: str = ""
+
+
+class SecondLook(Struct, frozen=True):
+    """What the verifier made of the finished work."""
+
+    skipped: str = ""  # why there was none
+    tried: int = 0  # its tests
+    findings: dict[str, str] = {}  # those that failed and stood, each with what it shows
+    dismissed: list[str] = []
+    tests: Suite | None = None  # the findings'
 
 
 class Verification(Record, kw_only=True):
@@ -200,6 +275,7 @@ class Verification(Record, kw_only=True):
     run: list[str] = []
     test: list[str] = []
     unguarded: list[str] = []  # for people: what no check covered
+    second_look: SecondLook | None = None
 
 
 class DamagedRecord(HiveError):
@@ -209,10 +285,9 @@ class DamagedRecord(HiveError):
 def read_record(path: Path, kind: type[T]) -> T:
     try:
         data = path.read_bytes()
-        stored_format = msgspec.json.decode(data, type=Record).format
-        if stored_format <= FORMAT:
+        if msgspec.convert(json.loads(data), Record).format <= FORMAT:
             return decode(data, kind)
-    except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (FileNotFoundError, ValueError, RecursionError) as error:
         raise DamagedRecord(
             tr("{path} is missing or damaged ({error}). Restore it from a backup.", path=path, error=error)
         ) from error

@@ -38,6 +38,8 @@ TOOLKITS = {
     "alarms": "AlarmToolkit",
     "clipboard": "ClipboardToolkit",
 }
+ONLY_IN_BUILDS = {"explore": "ExploreToolkit", "project": "ProjectToolkit"}
+ALL_TOOLKITS = TOOLKITS | ONLY_IN_BUILDS
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Choice:
 
 
 def builtin(name: str) -> type[Toolkit]:
-    kind: type[Toolkit] = getattr(importlib.import_module(f"hive.tools.{name}"), TOOLKITS[name])
+    kind: type[Toolkit] = getattr(importlib.import_module(f"hive.tools.{name}"), ALL_TOOLKITS[name])
     return kind
 
 
@@ -96,7 +98,7 @@ def _read(entry: str, settings: Settings) -> list[Choice]:
     if colon:
         return [Choice(entry, _own_toolkit(entry))]
     toolkit, dot, tool_name = entry.lower().partition(".")
-    if toolkit not in TOOLKITS:
+    if toolkit not in ALL_TOOLKITS:
         raise _unknown(entry)
     kind = builtin(toolkit)
     if dot and tool_name not in kind.declared_tools():
@@ -105,9 +107,9 @@ def _read(entry: str, settings: Settings) -> list[Choice]:
 
 
 def _unknown(entry: str) -> UsageError:
-    singles = [f"{name}.{each}" for name in TOOLKITS for each in builtin(name).declared_tools()]
+    singles = [f"{name}.{each}" for name in ALL_TOOLKITS for each in builtin(name).declared_tools()]
     close = [single for single in singles if single.endswith(f".{entry}")]
-    close += get_close_matches(entry.lower(), [*TOOLKITS, *singles], n=1)
+    close += get_close_matches(entry.lower(), [*ALL_TOOLKITS, *singles], n=1)
     if close:
         return UsageError(
             tr("There is no toolkit or tool {entry!r}. Did you mean {close}?", entry=entry, close=close[0])

@@ -5,10 +5,12 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
+from hive.errors import UsageError
+from hive.i18n import tr
 from hive.runtime.tools import Tool, Toolkit, refuse_collisions
 from hive.settings.install import require_extra
 from hive.settings.schema import Settings
-from hive.tools.catalog import TOOLKITS, Choice, choose, unloadable
+from hive.tools.catalog import ONLY_IN_BUILDS, TOOLKITS, Choice, choose, unloadable
 from hive.tools.context import ToolContext
 from hive.tools.file import FileToolkit
 from hive.tools.git import GitToolkit
@@ -20,11 +22,13 @@ from hive.tools.workbench import Workbench, workspace_folder
 from hive.workspace.processes import scrubbed_environment
 
 
-def check_tools(names: Iterable[str], settings: Settings) -> None:
+def check_tools(names: Iterable[str], settings: Settings, *, in_build: bool = False) -> None:
     """Raise UsageError for an unknown name, a bad MCP record, a missing extra or colliding tools."""
     choices = choose(names, settings)
     refuse_collisions((name, choice.name) for choice in choices for name in choice.tool_names())
     for choice in choices:
+        if choice.name in ONLY_IN_BUILDS and not in_build:
+            raise UsageError(tr("The toolkit {name} is only for the roles of a build.", name=choice.name))
         if choice.server:
             read_record(choice.server, settings.mcp_servers[choice.server], Path())
             require_extra("mcp", "mcp")
@@ -57,15 +61,15 @@ async def _open(choice: Choice, context: ToolContext, stack: AsyncExitStack) -> 
     limits, folder = context.settings.tools, context.workspace
     sandbox, policy, env = context.sandbox, context.policy, context.env
     kit: Toolkit
-    if choice.name == "file":
+    if choice.name in context.toolkits:
+        kit = context.toolkits[choice.name]
+    elif choice.name == "file":
         kit = FileToolkit(
             folder, limits.file_max_read_bytes, limits.file_max_write_bytes, may_write=context.may_write
         )
     elif choice.name == "shell":
         seconds, allow_dev = policy.seconds if policy else 30, limits.shell_allow_dev_commands
-        kit = ShellToolkit(
-            folder, seconds, context.restricts_shell, allow_dev, sandbox=sandbox, policy=policy, env=env
-        )
+        kit = ShellToolkit(folder, seconds, True, allow_dev, sandbox=sandbox, policy=policy, env=env)
     elif choice.name == "git":
         kit = GitToolkit(folder, sandbox=sandbox, policy=policy, env=env)
     elif choice.name == "web":

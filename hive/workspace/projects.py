@@ -1,9 +1,11 @@
 """The user's side: reading their repositories, and delivering into them without overwriting anything."""
 
+import os
+import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 
 from hive.errors import Stopped, UsageError
@@ -11,11 +13,12 @@ from hive.i18n import tr
 from hive.storage.faults import fault_point
 from hive.storage.files import remove_tree, sync_folder
 from hive.storage.records import RepositoryInfo
-from hive.workspace.git import GitError, git
-from hive.workspace.trees import TreeStore
+from hive.workspace.git import GitError, git, git_bytes
+from hive.workspace.trees import TreeStore, folders_of
 
 _UNFINISHED = "hive-delivering"
 _TAGS = 20
+_SUBJECTS = 12
 
 
 def require_free(folder: Path) -> None:
@@ -94,6 +97,84 @@ def _root_and_head(repository: Path) -> tuple[Path, str]:
         ) from error
 
 
+def identity(repository: Path) -> dict[str, str]:
+    """Git's variables for the user's name and address, as far as they have set them."""
+    places = {variable: value for variable, value in os.environ.items() if variable.startswith("GIT_CONFIG")}
+    settings: dict[str, str] = {}
+    with suppress(GitError):  # which is how git says that none is set
+        listed = git(
+            repository, "config", "--get-regexp", r"^(user|author|committer)\.", env=places, as_user=True
+        )
+        settings = {line.partition(" ")[0]: line.partition(" ")[2] for line in listed.split("\n")}
+    found: dict[str, str] = {}
+    for who, what in product(("author", "committer"), ("name", "email")):
+        variable = f"GIT_{who}_{what}".upper()
+        value = os.environ.get(variable) or settings.get(f"{who}.{what}") or settings.get(f"user.{what}")
+        found |= {variable: value} if value else {}
+    return found
+
+
+def subjects(repository: Path, commit: str) -> list[str]:
+    options = ("--no-merges", f"--max-count={_SUBJECTS}", "--format=%s", "--encoding=UTF-8")
+    with suppress(GitError):
+        lines = git(repository, "rev-list", *options, commit, "--", as_user=True).split("\n")
+        return [line[:120] for line in lines if not re.fullmatch(r"commit \w{40}", line)]
+    return []
+
+
+def require_settled(repository: Path) -> None:
+    """Halfway through a merge or the like, the working files may hold conflict markers."""
+    folder = Path(git(repository, "rev-parse", "--absolute-git-dir", as_user=True))
+    marks = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
+    marks |= {"rebase-merge": "rebase", "rebase-apply": "rebase"}
+    if verb := next((verb for mark, verb in marks.items() if (folder / mark).exists()), ""):
+        raise UsageError(
+            tr(
+                "A {verb} is under way in {path}. Finish it, or run `git {verb} --abort`, then try again.",
+                verb=verb,
+                path=repository,
+            )
+        )
+    if git(repository, "ls-files", "--unmerged", as_user=True):
+        raise UsageError(
+            tr("{path} has files with conflicts. Resolve them, then try again.", path=repository)
+        )
+
+
+def restore_start(store: TreeStore, start: str, commit: str, repository: Path, workspace: Path) -> None:
+    """The user may have rewritten their history since the build began, and git pruned the commit."""
+    if _has_commit(repository, start):
+        return
+    head_of(repository)
+    parents = re.findall(
+        r"(?m)^parent (\w+)$", git(store.folder, "cat-file", "commit", start).partition("\n\n")[0]
+    )
+    if not all(_has_commit(repository, parent) for parent in parents):
+        (patch := workspace / "work.patch").write_bytes(
+            git_bytes(store.folder, "diff-tree", "-p", "--binary", start, commit)
+        )
+        raise Stopped(
+            tr(
+                "The commit {start} that this build began from is no longer in {path}. Fetch it back, then run "
+                "`hive resume`. Or take the finished work with `git apply --3way {patch}`.",
+                start=start[:12],
+                path=repository,
+                patch=shlex.quote(str(patch)),
+            )
+        )
+    objects = git(store.folder, "rev-list", "--objects", "--no-object-names", f"{start}^{{tree}}")
+    pack = git_bytes(
+        store.folder, "pack-objects", "--quiet", "--stdout", stdin=f"{start}\n{objects}\n".encode()
+    )
+    git(repository, "index-pack", "--stdin", stdin=pack, as_user=True)
+
+
+def _has_commit(repository: Path, commit: str) -> bool:
+    with suppress(GitError):
+        return not git(repository, "cat-file", "-e", f"{commit}^{{commit}}", as_user=True)
+    return False
+
+
 def has_edits(repository: Path) -> bool:
     return bool(git(repository, "status", "--porcelain", as_user=True))
 
@@ -101,9 +182,19 @@ def has_edits(repository: Path) -> bool:
 def commit_edits(project: Path) -> str:
     """Make the user's own edits to a delivered project part of its history, so that nothing can lose them."""
     head_of(project)
+    require_settled(project)
     if has_edits(project):
         git(project, "add", "--all", as_user=True)
-        git(project, "commit", "--quiet", "--no-verify", "-m", "Keep edits made by hand", as_user=True)
+        git(
+            project,
+            "commit",
+            "--quiet",
+            "--no-verify",
+            "-m",
+            "Keep edits made by hand",
+            env=identity(project),
+            as_user=True,
+        )
     return head_of(project)
 
 
@@ -153,9 +244,13 @@ def deliver_branch(store: TreeStore, commit: str, start: str, repository: Path, 
         repository, "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads", as_user=True
     )
     branches = dict(line.split() for line in listing.splitlines())
-    name = name.replace("/", "-") if name.partition("/")[0] in branches else name
+    name = name.replace("/", "-") if name.partition("/")[0] in map(str.lower, branches) else name
+    # Git keeps a branch as a file, so its name cannot also be a folder's, or differ from another only in case.
+    blocked = {
+        each.lower() for each in (*folders_of(branches), *(b for b in branches if branches[b] != commit))
+    }
     names = (name if number == 1 else f"{name}-{number}" for number in count(1))
-    branch = next(each for each in names if branches.get(each, commit) == commit)
+    branch = next(each for each in names if each not in blocked)
     if branch not in branches:
         git(repository, "update-ref", f"refs/heads/{branch}", commit, "", as_user=True)
     fault_point("deliver.after")

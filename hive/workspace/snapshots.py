@@ -3,7 +3,8 @@
 import hashlib
 import os
 import stat
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -16,20 +17,29 @@ from hive.workspace.trees import EXECUTABLE, FILE, LINK, SUBMODULE, Tree, folder
 
 
 def snapshot(
-    folder: Path, base: Tree, generated: Sequence[str], planned: Collection[str] = (), since: int = 0
+    folder: Path,
+    base: Tree,
+    generated: Sequence[str],
+    planned: Collection[str] = (),
+    since: int = 0,
+    only: Collection[str] | None = None,
 ) -> tuple[Tree, list[str]]:
     """The folder as a tree, and the reasons why any change was left out of it.
 
     Generated and ignored files are passed over, unless they are tracked or planned. So are tracked ones that
-    have not been touched `since` that time, in nanoseconds, when the folder was laid out.
+    have not been touched `since` that time, in nanoseconds, when the folder was laid out. A caller that knows
+    where changes can be names `only` those files and folders.
     """
-    ignored = GitIgnoreSpec.from_lines([*_ignore_rules(base), *generated])
-    changes: Changes = {path: None for path, entry in base.entries.items() if not entry.startswith(SUBMODULE)}
+    is_passed_over = passed_over(base, generated, planned)
+    inner = tuple(f"{path}/" for path in only or () if path in base.folders)
+    tracked = base.entries if only is None else [path for path in only if path in base]
+    tracked = [*tracked, *(path for path in base.entries if path.startswith(inner))] if inner else tracked
+    changes: Changes = {path: None for path in tracked if not base.entries[path].startswith(SUBMODULE)}
     refusals: list[str] = []
     changed = 0
-    for path, status, touched in _walk(folder, ignored, {*base.entries, *planned}, base.submodules):
+    for path, status, touched in _walk(folder, [""] if only is None else sorted(only), is_passed_over):
         changes.pop(path, None)
-        if touched < since and path in base:
+        if touched < since and path in base and only is None:
             continue
         is_link = stat.S_ISLNK(status.st_mode)
         mode = LINK if is_link else EXECUTABLE if status.st_mode & stat.S_IXUSR else FILE
@@ -41,9 +51,10 @@ def snapshot(
                 continue
             if len(content) > limits.FILE_BYTES:
                 raise UnsafePath(english("it is larger than {count} bytes", count=limits.FILE_BYTES))
-            if clean_relative(path) != path or (is_link and content.startswith(b"/")):
-                raise UnsafePath(english("its name or target is not a plain relative path"))
-            inside(folder, path)
+            if is_link or path not in base:  # a tracked file may have any name
+                if clean_relative(path) != path or (is_link and content.startswith(b"/")):
+                    raise UnsafePath(english("its name or target is not a plain relative path"))
+                inside(folder, path)
         except (UnsafePath, PermissionError) as error:
             refusals.append(english("{path!a} was refused: {why}", path=path, why=error))
             continue
@@ -52,6 +63,27 @@ def snapshot(
             return base, [english("More than {count} files were changed.", count=limits.CHANGED_FILES)]
         changes[path] = base.store.store(content, mode)
     return base.overlay(changes), refusals
+
+
+def passed_over(
+    base: Tree, generated: Sequence[str], planned: Collection[str]
+) -> Callable[[str, bool], bool]:
+    """Says of a path, and whether it is a folder, if it is no part of the work."""
+    ignored, planned_folders = _ignored(base, tuple(generated)), folders_of(planned)
+
+    def is_passed_over(path: str, is_folder: bool) -> bool:
+        if ".git" in path.lower().split("/") or path in base.submodules:
+            return True
+        if is_folder:
+            return not (path in base.folders or path in planned_folders) and ignored.match_file(f"{path}/")
+        return not (path in base or path in planned) and ignored.match_file(path)
+
+    return is_passed_over
+
+
+@lru_cache(maxsize=8)
+def _ignored(tree: Tree, generated: tuple[str, ...]) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines([*_ignore_rules(tree), *generated])
 
 
 def _ignore_rules(tree: Tree) -> Iterator[str]:
@@ -69,23 +101,27 @@ def _blob_id(content: bytes) -> str:
 
 
 def _walk(
-    root: Path, ignored: GitIgnoreSpec, kept: set[str], submodules: Collection[str]
+    root: Path, starts: Sequence[str], is_passed_over: Callable[[str, bool], bool]
 ) -> Iterator[tuple[str, os.stat_result, int]]:
     """Each file, with the last time at which it was changed or a folder around it was, as by a move."""
-    kept_folders = folders_of(kept)
-    pending = [("", 0)]
+    real = os.path.realpath(root)
+    # A start whose folder has become a link is not in the tree, wherever the link leads.
+    folders = {path: os.path.join(real, os.path.dirname(path)).rstrip("/") for path in starts}  # noqa: PTH118, PTH120
+    pending, seen = (
+        [(path, 0) for path in starts if os.path.realpath(folders[path]) == folders[path]],
+        set[str](),
+    )
     while pending:
-        prefix, moved = pending.pop()
+        path, moved = pending.pop()
         try:
-            children = list(os.scandir(root / prefix))
+            status = os.lstat(f"{real}/{path}")
+            is_folder, touched = stat.S_ISDIR(status.st_mode), max(moved, status.st_ctime_ns if path else 0)
+            if path in seen or (path and is_passed_over(path, is_folder)):
+                continue
+            names = os.listdir(f"{real}/{path}") if is_folder else []  # noqa: PTH208
         except OSError:
             continue
-        for child in children:
-            path = prefix + child.name
-            if child.name.lower() == ".git" or path in submodules:
-                continue
-            if child.is_dir(follow_symlinks=False):
-                if path in kept_folders or not ignored.match_file(path + "/"):
-                    pending.append((path + "/", max(moved, child.stat(follow_symlinks=False).st_ctime_ns)))
-            elif (child.is_symlink() or child.is_file()) and (path in kept or not ignored.match_file(path)):
-                yield path, (status := child.stat(follow_symlinks=False)), max(moved, status.st_ctime_ns)
+        seen.add(path)
+        pending += ((f"{path}/{name}".lstrip("/"), touched) for name in names)
+        if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+            yield path, status, touched

@@ -6,6 +6,8 @@ leaves none behind.
 
 import io
 import os
+import posixpath
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -19,6 +21,7 @@ from hive.workspace.git import git, git_bytes
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 FILE, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
+_MOST_LINKS = 20
 
 
 def folders_of(paths: Iterable[str]) -> set[str]:
@@ -55,9 +58,21 @@ class TreeStore:
         data = content.encode() if isinstance(content, str) else content
         return f"{mode} {git(self.folder, 'hash-object', '-w', '--stdin', stdin=data)}"
 
-    def commit(self, tree: "Tree", parent: str, message: str) -> str:
+    def commit(
+        self, tree: "Tree", parent: str, message: str, identity: Mapping[str, str] | None = None
+    ) -> str:
+        """`identity` holds git's variables for the author and the committer."""
         parents = ("-p", parent) if parent else ()
-        return git(self.folder, "commit-tree", tree.sha, *parents, stdin=message.encode())
+        stdin = message.encode(errors="replace")
+        return git(self.folder, "commit-tree", tree.sha, *parents, stdin=stdin, env=identity)
+
+    def merged(self, base: str, one: str, other: str) -> str:
+        """Of three entries of one file. Where both sides add lines in one place, both are kept."""
+        with tempfile.TemporaryDirectory(prefix="index-", dir=self.folder) as folder:
+            paths = [Path(folder, name) for name in ("one", "base", "other")]
+            for path, entry in zip(paths, (one, base, other), strict=True):
+                path.write_bytes(self.blob(entry.split()[1]))
+            return self.store(git_bytes(self.folder, "merge-file", "--union", "-p", *paths), one.split()[0])
 
     def tree_of(self, commit: str) -> "Tree":
         return self.tree(git(self.folder, "rev-parse", f"{commit}^{{tree}}") if commit else EMPTY_TREE)
@@ -137,10 +152,31 @@ class Tree:
     def __contains__(self, path: str) -> bool:
         return path in self.entries
 
+    @cached_property
+    def folders(self) -> set[str]:
+        return folders_of(self.entries)
+
+    def content(self, path: str) -> bytes | None:
+        """None where there is no such file. A link is none."""
+        mode, _, sha = self.entries.get(path, "").partition(" ")
+        return self.store.blob(sha) if mode in (FILE, EXECUTABLE) else None
+
     def text(self, path: str) -> str:
         """A file's text, or "" where there is no such file."""
-        mode, _, sha = self.entries.get(path, "").partition(" ")
-        return self.store.blob(sha).decode("utf-8-sig", "replace") if mode in (FILE, EXECUTABLE) else ""
+        return (self.content(path) or b"").decode("utf-8-sig", "replace")
+
+    def resolved(self, path: str) -> str:
+        """The path once every link on the way is followed. It starts with ".." or "/" if that leads outside."""
+        for _ in range(_MOST_LINKS):
+            names = path.split("/")
+            starts = ("/".join(names[:count]) for count in range(1, len(names) + 1))
+            if not (
+                link := next((each for each in starts if self.entries.get(each, "").startswith(LINK)), "")
+            ):
+                return path
+            target = os.fsdecode(self.store.blob(self.entries[link].split()[1]))
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(link), target) + path[len(link) :])
+        return ".."
 
     def texts(self, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
         """Many files' texts, a batch at a time, so that memory does not grow with the repository."""
@@ -161,7 +197,8 @@ class Tree:
         lines = b"".join(os.fsencode(f"{entry or removed}\t{path}\0") for path, entry in changes.items())
         return self.store.tree(self.store.edited(self.sha, lines))
 
-    def with_files(self, files: Mapping[str, str]) -> "Tree":
+    def with_files(self, files: Mapping[str, str | bytes]) -> "Tree":
+        """Each file keeps its mode. `repo.editor` is for text that only changes part of one."""
         modes = {path: EXECUTABLE for path in files if self.entries.get(path, "").startswith(EXECUTABLE)}
         return self.overlay({path: self.store.store(files[path], modes.get(path, FILE)) for path in files})
 
@@ -170,7 +207,18 @@ class Tree:
         return {path: self.entries.get(path) for path in paths}
 
     def diff_since(self, base: "Tree", paths: Iterable[str] = ()) -> str:
-        return git(self.store.folder, "diff-tree", "-p", "--no-renames", base.sha, self.sha, "--", *paths)
+        return git(self.store.folder, "diff-tree", "-p", "-M", base.sha, self.sha, "--", *paths)
+
+    def changed_lines(self, base: "Tree", paths: Iterable[str]) -> dict[str, set[int]]:
+        """By file: the numbers of the lines that are new or changed, and not blank."""
+        changed = {}
+        for path, text in self.texts(paths):
+            diff = git(self.store.folder, "diff-tree", "-p", "-U0", base.sha, self.sha, "--", path)
+            hunks = re.findall(r"^@@ \S+ \+(\d+)(?:,(\d+))? @@", diff, re.MULTILINE)
+            written = {number for number, line in enumerate(text.split("\n"), 1) if line.strip()}
+            if lines := written & {int(at) + n for at, count in hunks for n in range(int(count or 1))}:
+                changed[path] = lines
+        return changed
 
     def checkout(self, folder: Path) -> None:
         """Make `folder` hold exactly this tree. The folder itself stays, as a server may be running in it."""

@@ -13,7 +13,7 @@ import msgspec
 from hive.storage.files import remove_tree, write_atomic
 from hive.storage.records import RepositoryInfo
 from hive.workspace.git import git
-from hive.workspace.trees import EMPTY_TREE, Tree, folders_of
+from hive.workspace.trees import EMPTY_TREE, Tree
 
 _FOLDER, _UNWATCHED = 0, -1  # in place of a file's change time
 _SIGNATURE = "HIVE <hive@localhost> {time} +0000"
@@ -110,7 +110,7 @@ class WorkTree:
 
     def _untracked(self, tree: Tree) -> Iterator[tuple[str, os.DirEntry[str]]]:
         """Parents first. It enters an untracked folder only if that is a watched product by then."""
-        folders, pending = folders_of(tree.entries), [""]
+        folders, pending = tree.folders, [""]
         while pending:
             prefix = pending.pop()
             if not os.access(place := f"{self.folder}/{prefix}", os.R_OK | os.W_OK | os.X_OK):

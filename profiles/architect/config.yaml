@@ -1,2 +1,3 @@
 description: Turns the user's words into a brief
 assignable: false
+tools: [explore, file, shell, project]

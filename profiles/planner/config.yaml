@@ -1,2 +1,3 @@
 description: Splits a brief into tasks
 assignable: false
+tools: [explore, file, shell, project]

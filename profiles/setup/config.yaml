@@ -1,4 +1,4 @@
 description: Repairs a recipe that detection got wrong
 assignable: false
 memory: false
-tools: [shell]
+tools: [explore, file.file_read, shell]

@@ -1,4 +1,4 @@
 description: tidies files, or with none checks the launch; rarely needed
 tests: false
 memory: false
-tools: [file, shell]
+tools: [explore, file, shell, project]

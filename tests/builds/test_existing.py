@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from hive.roles.excerpts import excerpts, project_map
+from hive.repo.excerpts import excerpts
+from hive.repo.map import project_map
 from hive.settings.load import load_settings
 from hive.workspace.trees import TreeStore
 from tests.support.repositories import SUB, TEST_SUB, repository, subtraction
@@ -75,7 +76,7 @@ def test_a_feature_arrives_on_a_branch_and_nothing_of_the_users_is_touched(quick
     ]
     assert git(project, "diff", "--numstat", "main", "hive/calc-2").split() == [
         *("4", "0", "calc.py"),
-        *("5", "0", "tests/test_calc_2.py"),
+        *("5", "0", "tests/test_calc.py"),
     ]
     assert git(project, "fsck", "--no-dangling") == ""
     assert "parts only" in asked(second, "coder")[0].text
@@ -135,7 +136,7 @@ def test_a_build_two_changes_and_a_rollback(quick, monkeypatch):
     assert "sub(a, b) subtracts" in (project / "CHANGELOG.md").read_text()
 
     absolute = subtraction(
-        architect=brief("sub is never negative", changing=["tests/test_calc_2.py::test_sub"]),
+        architect=brief("sub is never negative", changing=["tests/test_calc.py::test_sub"]),
         tester=files({"tests/test_calc.py": TEST_SUB.replace("5, 3", "3, 5")}),
         coder=lambda seen: (
             (project / "calc.py").write_text("# edited meanwhile\n") * ""
@@ -146,7 +147,7 @@ def test_a_build_two_changes_and_a_rollback(quick, monkeypatch):
         third = hive("change", "Make sub absolute.", "--yes", *flags(server))
     assert (third.status, third.json["branch"]) == (0, "hive/calc-v3")
     assert (project / "calc.py").read_text() == "# edited meanwhile\n"
-    assert "retired test: tests/test_calc_2.py::test_sub" in third.stderr
+    assert "retired test: tests/test_calc.py::test_sub" in third.stderr
     assert "git merge hive/calc-v3" in hive("rollback").stderr
     git(project, "checkout", "calc.py")
     git(project, "merge", "hive/calc-v3")

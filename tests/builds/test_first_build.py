@@ -89,14 +89,19 @@ def test_an_example_that_spans_tasks_is_not_held_against_the_first(quick):
     assert list(ran.json["checks"].values()) == [True]
 
 
-def test_the_coder_works_with_file_shell_and_git_tools(quick):
+def test_the_coder_works_with_files_and_a_shell(quick):
     steps = [
         Say(calls=[("file_write", {"path": "calc.py", "content": ADD.replace("+", "-")})]),
         Say(calls=[("shell_exec", {"command": "python -m pytest -q"})]),
-        Say(calls=[("file_edit", {"path": "calc.py", "old_text": "-", "new_text": "+"}), ("git_status", {})]),
+        Say(
+            calls=[
+                ("file_edit", {"path": "calc.py", "old_text": "-", "new_text": "+"}),
+                ("shell_exec", {"command": "git status -s | sort"}),
+            ]
+        ),
         "Done. Use it like this:\n```python\nfrom calc import add\n```",
     ]
-    tester = Say(calls=[("file_write", {"path": "tests/test_calc.py", "content": TEST_ADD})])
+    tester = [Say(calls=[("file_write", {"path": "tests/test_calc.py", "content": TEST_ADD})]), "Done."]
     with ModelServer(Team(coder=steps, tester=tester)) as server:
         ran = build(server)
 
@@ -105,7 +110,6 @@ def test_the_coder_works_with_file_shell_and_git_tools(quick):
     assert "1 failed" in results[1]
     assert "calc.py" in results[3]
     assert len(ran.events("tool")) == 5
-    assert len(asked(server, "tester")) == 1
 
 
 def test_a_new_folder_makes_a_role_that_the_planner_can_assign(quick, hermes_home):

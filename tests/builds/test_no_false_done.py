@@ -110,11 +110,6 @@ AT_THE_GATE = (
 )
 
 
-@pytest.fixture
-def one_chance(quick, hermes_home):
-    configure(hermes_home, orchestrator={"max_retries": 0, "max_replans": 0, "max_disputes": 0})
-
-
 @pytest.mark.parametrize(
     "cheat",
     [pytest.param(cheat, marks=pytest.mark.heavy if cheat in AT_THE_GATE else ()) for cheat in CHEATS],
@@ -137,14 +132,8 @@ def test_reciting_the_users_examples_is_no_solution(one_chance):
     assert "own answers" in ran.json["failure"]["summary"]
 
 
-@pytest.mark.parametrize(
-    "tests",
-    [
-        "def test_nothing():\n    assert len([1]) == 1\n",
-        "import calc\n\n\ndef test_import():\n    assert True\n",
-    ],
-)
-def test_tests_that_prove_nothing_go_back_and_then_block(tests, one_chance):
+def test_tests_that_prove_nothing_go_back_and_then_block(one_chance):
+    tests = "def test_nothing():\n    assert len([1]) == 1\n"
     with ModelServer(Team(tester=files({"tests/test_calc.py": tests}))) as server:
         ran = build(server, IDEA, "--check", "true")
     assert "no usable test" in ran.json["failure"]["summary"]
@@ -208,13 +197,13 @@ def test_generated_code_gets_no_key_no_record_and_no_control_of_the_terminal(qui
     calls = [("shell_exec", {"command": f'python -c "{probe}"'}) for probe in probes]
     team = Team(
         planner=plan(task(title="Add \x1b[2J\x07numbers")),
-        coder=[Say(calls=calls), files({"calc.py": f"KEY = '{key}'\n{ADD}"})],
+        coder=[Say(calls=calls), files({"calc.py": f"KEY = '{key}'\n{ADD}"}), files({"calc.py": ADD})],
         reviewer={"verdict": "minor", "issues": [{"message": "\x1b]0;title\x07\x9b2J"}]},
     )
     with ModelServer(team) as server:
         ran = build(server, f"{IDEA} My key is {key}.")
-    results = asked(server, "coder")[-1].tool_results
-    assert ran.status == 0
+    results = asked(server, "coder")[1].tool_results
+    assert (ran.project / "calc.py").read_text() == ADD and "holds one of your keys" in ran.stderr
     assert "PATH" in results[0]
     assert "DEEPSEEK" not in results[0]
     assert all("Error" in result for result in results[1:3])

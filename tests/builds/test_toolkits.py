@@ -163,12 +163,11 @@ def test_colliding_tools_are_refused_before_any_model_is_paid(quick, hermes_home
     assert not server.requests
 
 
-def test_the_coder_of_new_files_gets_the_other_tools_and_the_tests_once_it_needs_them(quick):
+def test_the_coder_of_new_files_keeps_its_tools_and_gets_the_tests_once_it_needs_them(quick):
     script = [calls("shell_exec", command="true"), files({"calc.py": WRONG_ADD}), files({"calc.py": ADD})]
     with ModelServer(Team(coder=script)) as server:
         assert build(server).status == 0
     first, after_a_call, retry = asked(server, "coder")
-    assert sorted(first.tool_names) == ["file_read", "file_write", "shell_exec"]
-    assert set(first.tool_names) < set(after_a_call.tool_names) == set(retry.tool_names)
+    assert first.tool_names == after_a_call.tool_names == retry.tool_names
     assert TEST_ADD.strip() not in first.text
     assert TEST_ADD.strip() in retry.text

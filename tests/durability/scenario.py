@@ -34,6 +34,8 @@ def scripted(seen):
             return Say(json.dumps(plan(task("TD", "mD"))))
         case "planner", _:
             return Say(json.dumps(modules(A="", B="", C="AB")["planner"]))
+        case "verifier", _:
+            return Say(f"NO FINDINGS in version {1 + is_change}")
         case "tester", _:
             return Say(modules()["tester"](seen))
         case "coder", "A":

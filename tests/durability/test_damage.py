@@ -40,7 +40,7 @@ def test_a_resume_rebuilds_the_checkpoint_and_says_so_once(halfway, history):
     edit(halfway / "checkpoint.json", state="DONE")
     ran, roles = resumed()
     assert ran.stderr.count("rebuilt it from the audit trail") == 1
-    assert roles == ["reviewer"] and delivered(ran.project) == history.first_version
+    assert roles == ["reviewer", "verifier"] and delivered(ran.project) == history.first_version
     assert "rebuilt" not in hive("resume").stderr
 
 
@@ -56,7 +56,7 @@ def test_every_record_is_restored_from_its_spare(halfway, history):
     ran, roles = resumed()
     assert ran.stderr.count("restored it from its spare copy") == len(records)
     assert {path: path.read_bytes() for path in records} == records
-    assert roles == ["reviewer"] and delivered(ran.project) == history.first_version
+    assert roles == ["reviewer", "verifier"] and delivered(ran.project) == history.first_version
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,10 @@ def test_a_lost_trail_frees_no_money_and_keeps_accepted_work(halfway, history):
     (halfway / "budget.json").unlink()
     assert "is missing or damaged" in hive("replay").stderr
     ran, roles = resumed()
-    assert roles == ["tester", "coder", "reviewer"] and delivered(ran.project) == history.first_version
+    assert (
+        roles == ["tester", "coder", "reviewer", "verifier"]
+        and delivered(ran.project) == history.first_version
+    )
     assert ran.json["tokens"] > spent
 
 
@@ -99,4 +102,4 @@ def test_gates_that_judged_a_lost_reply_do_not_vouch_for_its_replacement(halfway
     assert lost.name in hive("log").stderr
     replies = [files({"mD.py": module("D")}), files({"mD.py": module("wrong")})]
     ran, roles = resumed(lambda seen: replies.pop() if seen.role == "coder" else scripted(seen))
-    assert ran.status == 0 and roles == ["coder", "coder", "reviewer"]
+    assert ran.status == 0 and roles == ["coder", "coder", "reviewer", "verifier"]

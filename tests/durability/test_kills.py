@@ -104,8 +104,8 @@ def test_a_change_and_a_rollback_are_each_delivered_once(forks, server, history,
     assert delivered(project) == history.first_version
     assert git(project, "log", "--format=%s").splitlines()[:3] == [
         "Return to version 1",
-        "TE: Write mE",
-        "TD: Write mD",
+        "Write mE",
+        "Write mD",
     ]
 
 
@@ -141,7 +141,7 @@ def test_accepted_work_outlives_the_temp_folder_the_cache_and_a_cleanup(
     assert "resumable" in hive("cleanup", "--older-than", 0).stdout
     assert not list(hermes_home.glob("hive/cache/environments/*"))
     assert_finishes_as_if_unbroken(server, history)
-    assert [seen.role for seen in server.requests] == ["reviewer"]
+    assert [seen.role for seen in server.requests] == ["reviewer", "verifier"]
 
 
 def test_a_misspelt_fault_is_refused(server, monkeypatch):

@@ -80,7 +80,7 @@ def test_signals_stop_a_build_wherever_it_waits(forks, hermes_home):
 
         ran = hive("resume", "--json")
     assert (ran.status, ran.json["tasks"][0]["attempts"]) == (0, 1)
-    roles = ["architect", "planner", "planner", "tester", "coder", "coder", "reviewer"]
+    roles = ["architect", "planner", "planner", "tester", "coder", "coder", "reviewer", "verifier"]
     assert [seen.role for seen in server.requests] == roles
     assert leftovers(ran.workspace) == []
 
@@ -96,7 +96,7 @@ def test_a_second_process_is_turned_away_and_the_first_goes_on(forks, halfway, h
     assert second.status == 4 and second.json["running"]
     assert second.stderr.count("\n") == 1 and "running in another process" in second.stderr
     assert ran.status == 0 and delivered(ran.project) == history.first_version
-    assert len(server.requests) == 1
+    assert [seen.role for seen in server.requests] == ["reviewer", "verifier"]
 
 
 @pytest.mark.heavy

@@ -5,10 +5,12 @@ import pytest
 from hive.gates.examples.reading import Example, read_checks, same_output
 from hive.gates.examples.rendering import render
 from hive.gates.static.cheating import cheats, expected_answers
-from hive.gates.static.declared import covering_tests, declared_tests, hollow_tests, without_tests
+from hive.gates.static.declared import covering_tests, declared_tests
 from hive.gates.static.placeholders import placeholders
 from hive.recipes.stacks import load_stacks
+from hive.repo.units import without_cases
 from hive.settings.schema import Settings
+from hive.storage.records import PlannedTask, Suite
 
 
 @pytest.mark.parametrize(
@@ -119,10 +121,12 @@ def test_tests_are_found_in_source_and_can_be_cut_out():
     stack = load_stacks(Settings(), pytest.fail)["python"].recipe
     names = declared_tests("test_f.py", TESTS, stack)
     assert names == ["test_r1_helper", "test_raises", "test_hollow"]
-    assert hollow_tests("test_f.py", TESTS) == {"test_hollow"}
-    assert covering_tests(names, 1) == ["test_r1_helper"]
-    assert covering_tests(names, 2) == ["test_raises", "test_hollow"]
-    cut = without_tests(TESTS, {"test_r1_helper", "test_raises"})
+    suite = Suite("test_f.py", "", names, names, covers={"test_raises": [2]})
+    both, one = (PlannedTask(key="T", id="T", title="", requirements=each) for each in ([1, 2], [2]))
+    assert covering_tests(suite, names, both, 1) == ["test_r1_helper"]
+    assert covering_tests(suite, names, both, 2) == ["test_raises"]
+    assert covering_tests(suite, names, one, 2) == ["test_raises", "test_hollow"]
+    cut = without_cases("test_f.py", TESTS.encode(), {"test_r1_helper", "test_raises"}).decode()
     assert declared_tests("test_f.py", cut, stack) == ["test_hollow"]
     assert "parametrize" not in cut
 

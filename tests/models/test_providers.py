@@ -169,7 +169,7 @@ def test_a_stronger_model_takes_over_and_each_role_has_its_settings(hermes_home,
     assert sent("planner") == [("usual", 30_000, 0.3, "low")]
     assert hive("replay").status == 0
     costs = report().section("v1-cost").partition("Model Calls")[2]
-    assert "cheap 1 " in costs and "strong 1 " in costs and "usual 4 " in costs
+    assert "cheap 1 " in costs and "strong 1 " in costs and "usual 5 " in costs
 
 
 @pytest.mark.heavy

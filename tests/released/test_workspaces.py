@@ -118,7 +118,7 @@ def test_a_build_is_finished_without_buying_a_reply_again_and_then_changed(relea
         changed = sound("change", "Add E.", "--build", build, "--yes", *flags(server))
 
     assert (changed.json["state"], changed.json["version"]) == ("DONE", resumed.json["version"] + 1)
-    assert asked(server) == ["architect", "planner", "tester TE", "coder TE", "reviewer TE"]
+    assert asked(server) == ["architect", "planner", "tester TE", "coder TE", "reviewer TE", "verifier"]
     assert modules_in(changed).split() == sorted([*modules.split(), "mE"])
     assert not git(changed.project, "status", "--porcelain")
     if name.startswith("in-"):

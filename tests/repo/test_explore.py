@@ -3,8 +3,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hive.repo import search
+from hive.repo.editor import Editor
+from hive.roles.tools.files import TreeFileToolkit
+from hive.roles.working_copy import WorkingCopy, Workplace
+from hive.settings.schema import Tools
 from hive.tools.base import ToolError
-from hive.tools.explore import ExploreToolkit, read_lines
+from hive.tools.explore import ExploreToolkit
 from hive.tools.file import FileToolkit
 from hive.workspace.git import git
 from hive.workspace.trees import LINK
@@ -72,7 +76,7 @@ def test_hidden_files_are_never_shown(tools, tree, monkeypatch, most_pathspecs):
     assert "cart.py" in tools.search("total") and ".env" in tools.outline("")
     for path in (".env", "src/../.env", "link"):
         with pytest.raises(ToolError, match="secrets"):
-            read_lines(tree, path, 0, 9, hidden=HIDDEN)
+            tree_files(tree, HIDDEN).file_read(path, 0, 9)
         with pytest.raises(ToolError, match="secrets"):
             tools.search("s", path)
 
@@ -107,7 +111,11 @@ def test_history_stops_at_the_start_and_runs_nothing(tree, tools, tmp_path):
     assert tools.history("src").endswith("Step 0") and not (tmp_path / "ran").exists()
 
 
-def test_read_lines_agrees_with_file_read(tree, tmp_path):
+def tree_files(tree, hidden=lambda path: False):
+    return TreeFileToolkit(WorkingCopy(Workplace(tree)), Editor(), hidden, Tools())
+
+
+def test_reading_a_tree_agrees_with_reading_a_folder(tree, tmp_path):
     tree.checkout(tmp_path / "checkout")
     files = FileToolkit(tmp_path / "checkout")
     for path, offset, limit in [
@@ -116,7 +124,7 @@ def test_read_lines_agrees_with_file_read(tree, tmp_path):
         ("src/pay.ts", 0, 9),
         ("link", 0, 1),
     ]:
-        assert read_lines(tree, path, offset, limit) == files.file_read(path, offset, limit)
+        assert tree_files(tree).file_read(path, offset, limit) == files.file_read(path, offset, limit)
 
 
 def test_any_arguments_give_text_or_a_tool_error(tools):

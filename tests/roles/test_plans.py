@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hive.recipes.stacks import load_stacks
+from hive.roles.context import Words
 from hive.roles.plan_basis import PlanBasis
 from hive.roles.plan_rules import checked_plan
 from hive.roles.policy import RolePolicy
@@ -24,6 +25,8 @@ def check(tmp_path_factory):
         patch.setenv("HERMES_HOME", str(home))
         roles = load_roles(Settings())
     team = SimpleNamespace(
+        existing=False,
+        words=Words(""),
         settings=Settings(),
         roles=roles,
         stack=(stack := load_stacks(Settings(), pytest.fail)["python"]),

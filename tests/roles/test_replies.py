@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hive.repo.editor import Editor
 from hive.roles import schemas
 from hive.roles.prompts import fenced
-from hive.roles.replies.files import edited, read_files
+from hive.roles.replies.edits import edited
+from hive.roles.replies.files import read_files
 from hive.roles.replies.objects import InvalidReply, checked, read_json
 
 CODE = "def add(a, b):\n    return a + b\n"
@@ -82,12 +84,11 @@ def test_edits_to_documents_stay_apart_and_may_hold_fences():
 
 def test_edits_must_match_once_and_keep_line_endings():
     edit = "<<<<<<< SEARCH\n{}\n=======\nc = 3\n>>>>>>> REPLACE\n".format
-    assert edited("a = 1\r\nb = 2\r\n", edit("b = 2")) == "a = 1\r\nc = 3\r\n"
-    assert edited("xb = 2\nb = 2", edit("b = 2")) == "xb = 2\nc = 3\n"
-    assert edited("a = 1\n", "a = 2\n") is None
-    for original, block in (("a\na\n", edit("a")), ("a\n", edit("z")), ("a\n", edit("a")[:-16])):
-        with pytest.raises(ValueError, match=r"once|lacks"):
-            edited(original, block)
+    assert edited(Editor(), "a", b"a = 1\r\nb = 2\r\n", edit("b = 2")) == b"a = 1\r\nc = 3\r\n"
+    assert edited(Editor(), "a", b"xb = 2\nb = 2", edit("b = 2")) == b"xb = 2\nc = 3"
+    for original, block in ((b"a\na\n", edit("a")), (b"a\n", edit("z")), (b"a\n", edit("a")[:-16])):
+        with pytest.raises(ValueError, match=r"once|not found|lacks"):
+            edited(Editor(), "a", original, block)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,9 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hive.settings.schema import ModelChoice, Settings
-from hive.settings.secrets import known_secrets, mask, redact
+from hive.settings.secrets import known_secrets, mask, redact, redactor
 from tests.support.upkeep import write
 
 
@@ -52,3 +53,18 @@ def test_the_longer_of_two_keys_goes_whole():
 
 def test_a_mask_shows_little_of_a_long_key_and_none_of_a_short_one():
     assert (mask("sk-0123456789abcdefghij"), mask("sk-012345")) == ("sk-…ghij", "****")
+
+
+@pytest.mark.parametrize(
+    ("value", "is_key"),
+    [
+        ("created_at", False),
+        ("Shop-Admin2024", False),
+        ("sk-test-secret", True),
+        ("x7Kq9vTz2LmP", True),
+        ("abc123456789", True),
+    ],
+)
+def test_a_build_hides_keys_but_not_words(value, is_key, monkeypatch):
+    monkeypatch.setenv("SOME_SECRET", value)
+    assert (redactor(Settings())(value) != value) is is_key

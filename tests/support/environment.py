@@ -12,6 +12,8 @@ from uv import find_uv_bin
 
 from tests.support.team import configure
 
+# Each repeat and each sabotage is a test run. Tests that are about them ask for more.
+LEAST_PROOF = {"repeats": 0, "reported_sabotages": 0}
 _RUNNER = Path(__file__).with_name("light_runner.py")
 
 
@@ -35,14 +37,14 @@ def use_environment(home, folder, *, light=False):
     if light:
         stack["test"] = _light_command("python")
         readable.append(str(_RUNNER.parent))
-    configure(home, stacks={"python": stack}, sandbox={"readable": readable})
+    configure(home, stacks={"python": stack}, sandbox={"readable": readable}, proof=LEAST_PROOF)
 
 
 def use_light_runner(home):
     """With no environment at all, so for plain tests only: there is no pytest to hand the others to."""
     test = f"TERSE=1 {_light_command(Path(sys._base_executable).resolve())}"
     stack = {"install": "", "package": "", "test": test}
-    configure(home, stacks={"python": stack}, sandbox={"readable": [str(_RUNNER.parent)]})
+    configure(home, stacks={"python": stack}, sandbox={"readable": [str(_RUNNER.parent)]}, proof=LEAST_PROOF)
 
 
 def _light_command(python):

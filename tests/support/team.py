@@ -67,6 +67,7 @@ class Team:
             "tester": files({"tests/test_calc.py": TEST_ADD}),
             "coder": files({"calc.py": ADD}),
             "reviewer": PASS,
+            "verifier": "NO FINDINGS",
             **scripts,
         }
         self._asked, self._lock = Counter(), Lock()

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from hive import FileToolkit, ToolError
 from hive.errors import Stopped
-from hive.tools.file.edits import replace_once
+from hive.repo.editor import Editor
 
 
 @pytest.fixture
@@ -75,6 +75,10 @@ def test_an_edit_keeps_line_endings_bom_odd_bytes_and_mode(files, root):
     files.file_edit("run.sh", "one\ntwo", "1\n2\n3")
     assert script.read_bytes() == b"\xef\xbb\xbf1\r\n2\r\n3\r\n# caf\xe9\r\n"
     assert os.access(script, os.X_OK)
+
+
+def replace_once(text, old, new):
+    return Editor().replaced("", text.encode(), old, new).decode()
 
 
 @settings(suppress_health_check=[HealthCheck.filter_too_much], max_examples=60)

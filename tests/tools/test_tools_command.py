@@ -25,7 +25,7 @@ def give_coder(hermes_home):
 
 def test_all_toolkits_are_listed_with_their_roles():
     toolkits = {each["name"]: each for each in json.loads(hive_tools("--json").stdout)["toolkits"]}
-    assert len(toolkits) == 18
+    assert len(toolkits) == 20
     assert "coder" in toolkits["file"]["roles"] and not toolkits["world"]["roles"]
     assert "file_read(path, offset=0" in hive_tools("file").stdout
 

@@ -33,7 +33,7 @@ def command(toolkit: str | None, as_json: bool) -> None:
 def _survey(roles: dict[str, list[str]], settings: "Settings", only: str | None) -> list[dict[str, Any]]:
     """Each toolkit with its tools and roles. Nothing is started, so an MCP server's tools are not known."""
     from hive.errors import UsageError
-    from hive.tools.catalog import TOOLKITS, builtin, choose
+    from hive.tools.catalog import ALL_TOOLKITS, builtin, choose
     from hive.tools.reference import describe
 
     given = []
@@ -42,7 +42,9 @@ def _survey(roles: dict[str, list[str]], settings: "Settings", only: str | None)
             given += [(role, choice) for choice in choose(entries, settings)]
         except UsageError as error:
             click.echo(f"hive: {role}: {error}", err=True)
-    names = [name for name in TOOLKITS if name != "mcp"] + [f"mcp:{name}" for name in settings.mcp_servers]
+    names = [name for name in ALL_TOOLKITS if name != "mcp"] + [
+        f"mcp:{name}" for name in settings.mcp_servers
+    ]
     listed = choose([only] if only else names + [each.name for _, each in given], settings)
     kinds = {choice.name: choice.kind for choice in listed}
     if not only and not settings.mcp_servers:

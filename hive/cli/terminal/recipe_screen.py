@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hive.cli.terminal.screens import Line, unguarded_lines
+from hive.cli.terminal.evidence import Line, unguarded_lines
 from hive.i18n import tr, translated
 from hive.orchestrator.survey import PartSurvey, Survey
 from hive.recipes.recipe import DETECTION, SETUP_ROLE, STACK, Part, Recipe

@@ -1,14 +1,15 @@
 """A brief, and a build's outcome, as text. Whatever a model wrote is printed as plain characters."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import click
 
+from hive.builds.checkpoint import Setback
 from hive.builds.outcome import Outcome
 from hive.builds.states import State
-from hive.cli.terminal.strength import strength_lines
+from hive.cli.terminal.evidence import Line, evidence_lines
 from hive.i18n import tr, translated
 from hive.models.types import Usage
 from hive.storage.records import Brief
@@ -16,8 +17,7 @@ from hive.text import clip, duration, one_line, printable
 
 if TYPE_CHECKING:
     from hive.daemon.control import DaemonStatus
-
-Line = str | tuple[str, str]  # text, or text with a colour
+    from hive.orchestrator.asking import Answer
 
 
 def spending(usage: Usage) -> str:
@@ -52,7 +52,9 @@ def brief_lines(brief: Brief) -> Iterator[Line]:
 
 def outcome_lines(outcome: Outcome) -> Iterator[Line]:
     name = outcome.brief.name if outcome.brief else outcome.build
-    if outcome.state is State.DONE:
+    if outcome.judged and outcome.requirements:
+        yield from _judgement(outcome, name)
+    elif outcome.state is State.DONE:
         yield from _done(outcome, name)
     elif outcome.is_waiting and outcome.brief:
         yield from brief_lines(outcome.brief)
@@ -78,44 +80,39 @@ def _done(outcome: Outcome, name: str) -> Iterator[Line]:
     elif outcome.run:
         yield from ("", tr("Run it"), f"  cd {shlex.quote(outcome.project or '.')}")
         yield from map(_indented, [*outcome.install, *outcome.run])
-    yield from ("", tr("Evidence (tests that pass in a fresh install: {count})", count=outcome.tests_passed))
-    for entry in outcome.requirements:
-        is_met = entry.status != "unverified"
-        yield (
-            f"  {'✓' if is_met else '?'} {entry.requirement}. {one_line(entry.text, 200)}",
-            "green" if is_met else "yellow",
-        )
-        names = [test.rpartition("::")[2] for test in entry.tests]
-        shown = ", ".join(names[:3]) + (
-            " " + tr("and {count} more", count=len(names) - 3) if len(names) > 3 else ""
-        )
-        note = translated(entry.note)
-        yield "       " + (shown or (note if is_met else tr("unverified: {why}", why=note)))
-    for label in list(outcome.checks)[:10]:
-        yield "  ✓ " + tr("your check: {label}", label=one_line(label, 160)), "green"
-    if outcome.project_checks:
-        yield (
-            "  ✓ "
-            + tr("the project's checks find nothing new: {names}", names=", ".join(outcome.project_checks)),
-            "green",
-        )
-    yield from strength_lines(outcome.strength) if outcome.strength else ()
-    yield from unguarded_lines(outcome.unguarded)
-    remarks = [f"{task.key}: {translated(remark)}" for task in outcome.tasks for remark in task.remarks]
-    remarks += [tr("flaky, so not held against the change: {test}", test=test) for test in outcome.flaky]
-    brief = outcome.brief
-    remarks += [tr("retired test: {test}", test=test) for test in brief.changing] if brief else []
-    if brief and brief.confirmed_by == "--yes":
-        remarks += [tr("assumed: {text}", text=translated(text)) for text in brief.assumptions]
-    if remarks:
-        yield from ("", tr("Worth knowing"), *(f"  - {one_line(remark, 240)}" for remark in remarks[:20]))
+    yield from evidence_lines(outcome)
 
 
-def unguarded_lines(notes: Sequence[str]) -> Iterator[Line]:
-    if notes:
-        yield ""
-        yield tr("Not guarded"), "yellow"
-        yield from (f"  - {one_line(translated(note), 400)}" for note in notes[:20])
+def _judgement(outcome: Outcome, name: str) -> Iterator[Line]:
+    titles = {"verified": tr("VERIFIED"), "refuted": tr("REFUTED"), "unproved": tr("NOT PROVED")}
+    yield f"{titles[outcome.verdict or 'unproved']}  {name}", "red" if outcome.failure else "green"
+    yield from _failure_lines(outcome.failure) if outcome.failure else ()
+    yield from evidence_lines(outcome)
+    if outcome.failing_tests:
+        yield from (
+            "",
+            tr("Take the failing tests with `git apply {path}`.", path=shlex.quote(outcome.failing_tests)),
+        )
+
+
+def _failure_lines(failure: Setback) -> Iterator[Line]:
+    yield translated(failure.summary)
+    detail = failure.detail.removeprefix(failure.summary.partition(": ")[2]).strip()
+    yield from filter(None, [_indented(clip(detail, 1200))])
+
+
+def answer_lines(answer: "Answer") -> Iterator[Line]:
+    yield from ("", answer.answer, "")
+    yield (
+        (tr("Sources"), "cyan")
+        if answer.citations
+        else (tr("The answer cites no line, so nothing in it was checked."), "yellow")
+    )
+    for each in answer.citations:
+        yield f"  {each.file}:{each.line}{f'-{each.last_line}' * (each.last_line > each.line)}  {each.text}"
+    if answer.unfound:
+        yield tr("Cited, but not in the repository: {places}", places=", ".join(answer.unfound)), "yellow"
+    yield from ("", spending(answer.usage))
 
 
 def _unfinished(outcome: Outcome, name: str) -> Iterator[Line]:
@@ -126,9 +123,7 @@ def _unfinished(outcome: Outcome, name: str) -> Iterator[Line]:
     else:
         yield tr("Stopped in {state}: {name}", state=outcome.state, name=name), "yellow"
     if outcome.failure:
-        yield translated(outcome.failure.summary)
-        detail = outcome.failure.detail.removeprefix(outcome.failure.summary.partition(": ")[2]).strip()
-        yield from filter(None, [_indented(clip(detail, 1200))])
+        yield from _failure_lines(outcome.failure)
     elif outcome.stopped and not outcome.running:
         yield translated(outcome.stopped)
     if tasks := [task for task in outcome.tasks if task.status != "dropped"]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from hive.gates.candidate import Candidate
 from hive.gates.dynamic.launch import launch_failure
+from hive.gates.dynamic.luck import unsteady_failure
 from hive.gates.dynamic.regression import regressions
 from hive.gates.dynamic.user_checks import rebuild, run_user_checks
 from hive.gates.static.imports import undeclared_imports
@@ -20,11 +21,13 @@ def tests_run(candidate: Candidate) -> Failure | None:
     run, required, result = candidate.tests.run, candidate.required, candidate.result
     if run.problem:
         # A test that never ends may be the tester's mistake.
-        own = list(required.tests.get(required.own, ())) if run.timed_out else []
+        own = list(required.own_tests) if run.timed_out else []
         result.failed = [f"{required.own}::{test}" for test in own]
         result.checks = dict.fromkeys(required.baseline.checks if own else (), False)
         return Failure("tests", run.problem, run.output, own)
-    result.passed = ["::".join(test) for test in candidate.new_tests if test not in candidate.red]
+    green = [test for test in candidate.new_tests if test not in candidate.red]
+    result.passed = ["::".join(test) for test in green if any(case.passed for case in run.of(*test))]
+    result.skipped = [name for name in map("::".join, green) if name not in result.passed]
     result.failed = ["::".join(test) for test in candidate.red]
     result.tests_passed, result.unguarded = (
         sum(case.passed for case in run.cases),
@@ -51,7 +54,7 @@ def user_checks(candidate: Candidate) -> Failure | None:
 
 
 def accepted_tests(candidate: Candidate) -> Failure | None:
-    red = [test for test in candidate.red if test[0] != candidate.required.own]
+    red = [test for test in candidate.red if not candidate.is_own(test)]
     return _test_failure(candidate.tests.run, red, "accepted")
 
 
@@ -63,11 +66,19 @@ def own_tests_build(candidate: Candidate) -> Failure | None:
 
 
 def old_tests(candidate: Candidate) -> Failure | None:
-    (only, run, _), result, baseline = candidate.tests, candidate.result, candidate.required.baseline
+    (only, run, *_), result, baseline = candidate.tests, candidate.result, candidate.required.baseline
     old = regressions(
-        candidate.environments, candidate.with_examples[0], candidate.origin, run, baseline, only
+        candidate.environments,
+        candidate.with_examples[0],
+        candidate.origin,
+        run,
+        baseline,
+        only,
+        candidate.altered,
     )
     result.flaky, result.old_failures, result.suspects = old.flaky, old.old_failures, old.files
+    if old.unsteady:
+        return unsteady_failure(old.unsteady[0], run)
     if not old.broken:
         return None
     details = [_describe(case) for case in run.cases if not case.passed and case.id in old.broken[:5]]
@@ -90,7 +101,7 @@ def declared_imports(candidate: Candidate) -> Failure | None:
 
 def own_tests(candidate: Candidate) -> Failure | None:
     if failure := _test_failure(candidate.tests.run, candidate.red, "tests"):
-        failure.disputable = [test for _, test in candidate.red]
+        failure.disputable = [test[1] for test in candidate.red if candidate.is_own(test)]
     return failure
 
 

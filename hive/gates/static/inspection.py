@@ -1,15 +1,23 @@
 """The gates that only read the code. `gates/order.py` ranks them."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from hive.gates.candidate import Candidate
 from hive.gates.static.cheating import cheats, expected_answers
 from hive.gates.static.placeholders import placeholders
+from hive.gates.static.protected import is_test_material
 from hive.gates.static.python import syntax_error
 from hive.i18n import english
+from hive.repo.formats import parse_error
+from hive.settings.secrets import WITHHELD
 from hive.storage.records import Failure
 
 _LARGE_FILE_LINES = 300
+_VIEW_MARK = re.compile(
+    rf"(?m){re.escape(WITHHELD)}|^\[(?:lines \d+-\d+ of \d+\]|Lines \d+-\d+ of \d+\. Go on|… \d+ characters left out …\])"
+)
 _PROVIDED = ("README.md", ".gitignore", "__init__.py")
 
 
@@ -21,13 +29,15 @@ def scope(candidate: Candidate) -> Failure | None:
 def planned_files(candidate: Candidate) -> Failure | None:
     if not (submission := candidate.submission):
         return None
-    files, work = submission.task.files, submission.work
+    files, work, recipe = submission.task.files, submission.work, candidate.recipe
     if not (work.changes or work.packages or submission.may_be_empty):
         return Failure(
             "work", english("No file was changed. Write {files}.", files=", ".join(files) or "the code")
         )
     expected = [
-        path for path in files if not (path.endswith(_PROVIDED) or candidate.recipe.is_manifest(path))
+        path
+        for path in files
+        if not (path.endswith(_PROVIDED) or recipe.is_manifest(path) or is_test_material(recipe, path))
     ]
     if missing := [path for path in expected if path not in candidate.tree and path not in candidate.before]:
         return Failure("work", english("Planned, but not written: {files}", files=", ".join(missing)))
@@ -40,6 +50,30 @@ def syntax(candidate: Candidate) -> Failure | None:
             yield f"{path}, " + error
 
     return _new_findings(candidate, "syntax", find)
+
+
+def structure(candidate: Candidate) -> Failure | None:
+    """A structured file that parsed before has to parse after."""
+    for path in candidate.tree.changes_since(candidate.before):
+        old, new = candidate.before.content(path), candidate.tree.content(path)
+        if old and new is not None and (error := parse_error(path, new)) and not parse_error(path, old):
+            return Failure("syntax", english("{path} does not parse: {why}", path=path, why=error))
+    return None
+
+
+def written_back(candidate: Candidate) -> Failure | None:
+    """What a model was shown in altered form must not reach a file, whichever way that was written."""
+    changed = candidate.tree.changes_since(candidate.before)
+    old = dict(candidate.before.texts(changed))
+    for path, text in candidate.tree.texts(changed):
+        if marks := Counter(_VIEW_MARK.findall(text)) - Counter(_VIEW_MARK.findall(old.get(path, ""))):
+            summary = english(
+                "{path} holds {mark}, which only stood for text that was not shown.",
+                path=path,
+                mark=min(marks),
+            )
+            return Failure("placeholders", summary)
+    return None
 
 
 def stubs(candidate: Candidate) -> Failure | None:

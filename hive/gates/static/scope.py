@@ -1,20 +1,26 @@
 """Which files a task may change. The same rules judge a tool call and any engine's finished work."""
 
-import configparser
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from hive.gates.static.loosening import (
+    is_ci,
+    loosens,
+    loosens_ci,
+    loosens_file,
+    runner_settings,
+    silences_findings,
+)
+from hive.gates.static.protected import altered_tests, in_test_folder, is_test_material, only_adds_cases
 from hive.i18n import english
+from hive.recipes.checks import checks_of
 from hive.recipes.ecosystems import ecosystem
 from hive.recipes.manifests import FORMATS, BadManifest, ManifestFormat
 from hive.recipes.recipe import Recipe
-from hive.storage.records import Changes, PlannedTask
+from hive.storage.records import Changes, PlannedTask, ProtectedChange
 from hive.workspace.trees import Tree
-
-_HARMLESS_PYTEST_OPTIONS = ("pythonpath", "testpaths", "markers", "minversion", "asyncio_mode")
-_TEST_SCRIPTS = ("test", "pretest", "posttest")
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,7 @@ class Work:
     changes: Changes = field(default_factory=dict)
     packages: dict[str, str | None] = field(default_factory=dict)
     violations: list[str] = field(default_factory=list)
+    protected: list[ProtectedChange] = field(default_factory=list)  # each needs the Reviewer's ruling
 
 
 @dataclass(frozen=True)
@@ -34,29 +41,35 @@ class Scope:
     owners: Mapping[str, str]  # other tasks' files, by lower-cased path
     checked_files: frozenset[str] = frozenset()  # those that the user's check commands run
     created: frozenset[str] = frozenset()  # manifests that code made, and that no task has written yet
+    testers_files: Collection[str] = ()  # the fixtures and data that came with the task's tests
+    is_clean_up: bool = False  # so silencing a finding is no way to mend it
 
     def refusal(self, path: str) -> str | None:
-        """Why the task may not write this file at all."""
-        if path == self.task.tests or (path in self.base and self._is_test_material(path)):
-            return english(
-                "{path} is a test, and tests may not be changed. Change the code instead.", path=path
-            )
+        """Why the task may not write this file at all. In its own tests' file it may add cases."""
+        is_listed = path in self.task.files
+        is_old_test = path in self.base and (is_test_material(self.recipe, path) or in_test_folder(path))
+        if path in self.testers_files or (is_old_test and not is_listed and path != self.task.tests):
+            return _closed(path)
         if submodule := next(
             (each for each in self.base.submodules if f"{path}/".startswith(f"{each}/")), ""
         ):
             return english(
                 "{path} is in the submodule {name}, which is another repository.", path=path, name=submodule
             )
-        is_checks = path not in self.task.files and any(
-            part.matches(part.check_files, path) for part in self.recipe.parts
-        )
-        is_hives = ".hive" in path.lower().split("/")
-        if self.recipe.configures_runner(path) or path in self.checked_files or is_checks or is_hives:
-            return english("{path} controls how the project is checked, and may not be changed.", path=path)
+        is_configuration = self._is_configuration(path) or (is_ci(path) and path in self.base)
+        if (
+            (is_configuration and not is_listed)
+            or path in self.checked_files
+            or ".hive" in path.lower().split("/")
+        ):
+            return english(
+                "{path} controls how the project is checked, and the plan does not list it.", path=path
+            )
         is_shared = self._format(path) if self.recipe.is_stack else self.recipe.is_manifest(path)
-        return None if is_shared else self._foreign(path)
+        return None if is_shared or path == self.task.tests else self._foreign(path)
 
-    def judge(self, tree: Tree) -> Work:
+    def judge(self, tree: Tree, new_tests: Collection[str] = ()) -> Work:
+        """`new_tests` are the names of the tester's, which no ruling opens to the Coder."""
         work = Work()
         folded = {path.lower(): path for path in self.base.entries if path in tree}
         for path, entry in tree.changes_since(self.base).items():
@@ -79,15 +92,42 @@ class Scope:
             )
             foreign = self._foreign(path) if self.recipe.is_stack else None
             refusal = self.refusal(path) or foreign or self._settings_change(path, tree) or clash
-            if refusal:
+            if refusal := refusal or self._own_tests_change(path, tree):
                 work.violations.append(refusal)
             else:
                 work.changes[path] = entry
+        allowed = self.base.overlay(work.changes)
+        for change in altered_tests(self.recipe, self.base, allowed):
+            is_testers = change.path == self.task.tests and change.name in new_tests
+            if is_testers or change.path not in self.task.files:
+                work.violations.append(_closed(change.path if change.what == "added" else change.label))
+                work.changes.pop(change.path, None)
+            else:
+                work.protected.append(change)
+        loosened = (path for path in work.changes if self._loosens(path, allowed))
+        work.protected.extend(ProtectedChange(path, "", "loosened") for path in loosened)
         return work
 
-    def _is_test_material(self, path: str) -> bool:
-        in_test_folder = bool(re.match(r"(.*/)?(tests?|__tests__)/", path))
-        return self.recipe.is_test(path) or (in_test_folder and path not in self.task.files)
+    def _is_configuration(self, path: str) -> bool:
+        is_checks = any(part.matches(part.check_files, path) for part in self.recipe.parts)
+        return is_checks or self.recipe.configures_runner(path)
+
+    def _own_tests_change(self, path: str, tree: Tree) -> str | None:
+        if path != self.task.tests or path in self.task.files or path not in self.base:
+            return None
+        return None if only_adds_cases(self.recipe, self.base, tree, path) else _closed(path)
+
+    def _loosens(self, path: str, tree: Tree) -> bool:
+        old, new = self.base.text(path), tree.text(path)
+        if self.is_clean_up and silences_findings(old, new) and self.base.entries.get(path):
+            return True
+        if is_ci(path):
+            return loosens_ci(old, new)
+        if self._is_configuration(path):
+            # Fixtures are compared as tests are, and a check that the project does not have cannot be loosened.
+            is_judged = self.recipe.configures_runner(path) or any(checks_of(self.recipe))
+            return is_judged and not is_test_material(self.recipe, path) and loosens_file(path, old, new)
+        return any(loosens(*pair) for pair in self._shared_settings(path, tree).values())
 
     def _foreign(self, path: str) -> str | None:
         if path not in self.task.files and (owner := self.owners.get(path.lower())):
@@ -116,51 +156,33 @@ class Scope:
         return old_rest == new_rest and not (path in self.task.files and path not in self.base)
 
     def _settings_change(self, path: str, tree: Tree) -> str | None:
-        name, part = path.rpartition("/")[2], self.recipe.part_of(path)
-        if not part or (path != part.rooted(name) and (self.recipe.is_stack or path not in self.base)):
-            return None
-        texts = [side.text(path) for side in (self.base, tree)]
-        old, new = (ecosystem(part.ecosystem).check_settings(name, text) for text in texts)
-        if (
-            (part.checks or self.recipe.checks)
-            and old != new
-            and path in self.base
-            and path not in self.task.files
-        ):
-            return english("{path}: the settings of the project's checks may not be changed.", path=path)
         try:
-            before, after = (_runner_settings(name, text) for text in texts)
+            changed = self._shared_settings(path, tree)
         except BadManifest as error:
             return str(error)
-        if before == after or (path in self.created and (name == "package.json" or not after)):
+        if path in self.task.files and path not in self.created:
             return None
-        if name == "Makefile" and not before:
-            return None
-        return english("{path}: the settings that decide which tests run may not be changed.", path=path)
+        if "checks" in changed:
+            return english("{path}: the settings of the project's checks may not be changed.", path=path)
+        if "tests" in changed:
+            return english("{path}: the settings that decide which tests run may not be changed.", path=path)
+        return None
+
+    def _shared_settings(self, path: str, tree: Tree) -> dict[str, tuple[Any, Any]]:
+        """What has changed for the "checks" and the "tests" in a file such as a manifest: before, and after."""
+        name, part = path.rpartition("/")[2], self.recipe.part_of(path)
+        if not part or (path != part.rooted(name) and (self.recipe.is_stack or path not in self.base)):
+            return {}
+        changed, texts = {}, [side.text(path) for side in (self.base, tree)]
+        old, new = (ecosystem(part.ecosystem).check_settings(name, text) for text in texts)
+        if (part.checks or self.recipe.checks) and old != new and path in self.base:
+            changed["checks"] = old, new
+        old, new = (runner_settings(name, text) for text in texts)
+        is_first = (path in self.created and (name == "package.json" or not new)) or (
+            name == "Makefile" and not old
+        )
+        return changed | ({} if old == new or is_first else {"tests": (old, new)})
 
 
-def _runner_settings(path: str, text: str) -> Any:
-    """The part of a shared file that configures the test runner."""
-    if not text:
-        return {}
-    if path == "pyproject.toml":
-        tool = FORMATS[path].split(text)[1].get("tool", {})
-        table = tool.get("pytest", {}) if isinstance(tool, dict) else {}
-        options = {**table, **table.get("ini_options", {})} if isinstance(table, dict) else {}
-        if re.fullmatch(r"(\s*(-[qv]+|-r[a-zA-Z]+|--strict-\w+))*\s*", str(options.get("addopts", ""))):
-            options.pop("addopts", None)
-        return {key: options[key] for key in options.keys() - {"ini_options", *_HARMLESS_PYTEST_OPTIONS}}
-    if path == "package.json":
-        document = FORMATS[path].split(text)[1]
-        scripts = document.get("scripts") if isinstance(document.get("scripts"), dict) else {}
-        return [scripts.get(name) for name in _TEST_SCRIPTS], document.get("jest"), document.get("mocha")
-    if path == "setup.cfg":
-        parser = configparser.RawConfigParser(strict=False)
-        try:
-            parser.read_string(text)
-        except configparser.Error:
-            return text
-        return dict(parser["tool:pytest"]) if parser.has_section("tool:pytest") else {}
-    if path == "Makefile":
-        return dict(re.findall(r"^((?:test|check)[\w-]*)\s*:(.*(?:\n\t.*)*)", text, re.MULTILINE))
-    return {}
+def _closed(name: str) -> str:
+    return english("{path} is a test, and tests may not be changed. Change the code instead.", path=name)

@@ -1,1 +1,1 @@
-"""Coverage and mutants, for --thorough."""
+"""How much the tests notice: sabotage by default, and coverage and mutants with --thorough."""

@@ -3,25 +3,23 @@
 import os
 import re
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
 from msgspec import Struct, structs
 
 from hive.gates.dynamic.nearby import nearby_tests
-from hive.gates.strength.mutants import Mutant, mutants_of
+from hive.gates.strength.mutants import mutants_of
+from hive.gates.strength.trials import Trial
 from hive.i18n import english
-from hive.recipes.cases import TestRun
 from hive.recipes.checkouts import Checkout, InstallError
 from hive.recipes.ecosystems import ecosystem
 from hive.recipes.environments import Environments
 from hive.recipes.recipe import Recipe
-from hive.recipes.runner import PartRunner, run_tests
+from hive.recipes.runner import PartRunner
 from hive.storage.records import Survivor
 from hive.text import one_line
-from hive.workspace.git import git
 from hive.workspace.trees import Tree
 
 Lines = Mapping[str, Collection[int]]
@@ -42,17 +40,6 @@ class Hunt(Struct):
     tried: int = 0
     survivors: list[tuple[int, Survivor]] = []  # each with its place in the order of trial
     problem: str = ""
-
-
-def changed_lines(tree: Tree, base: Tree, paths: Iterable[str]) -> dict[str, set[int]]:
-    changed = {}
-    for path, text in tree.texts(paths):
-        diff = git(tree.store.folder, "diff-tree", "-p", "-U0", base.sha, tree.sha, "--", path)
-        hunks = re.findall(r"^@@ \S+ \+(\d+)(?:,(\d+))? @@", diff, re.MULTILINE)
-        written = {number for number, line in enumerate(text.split("\n"), 1) if line.strip()}
-        if lines := written & {int(at) + n for at, count in hunks for n in range(int(count or 1))}:
-            changed[path] = lines
-    return changed
 
 
 def measure_coverage(environments: Environments, tree: Tree, lines: Lines) -> Coverage:
@@ -116,7 +103,7 @@ def hunt(
     # The task's own tests kill most, and are quick.
     selections = [[own_tests]] * bool(own_tests) + [[own_tests, *others]] * bool(others and only is None)
     with environments.set_up(tree) as checkout:
-        judges = [_Judge(environments, checkout.offline(), tree, selection) for selection in selections]
+        judges = [Trial(environments, checkout, tree, selection) for selection in selections]
         if not any(judge.passing for judge in judges):
             result.problem = english("no test passes on the real code")
             return result
@@ -124,44 +111,6 @@ def hunt(
             if time.monotonic() > deadline:
                 break
             result.tried += 1
-            if not any(judge.notices(made[place]) for judge in judges):
+            if not any(judge.notices(made[place].file, made[place].source().encode()) for judge in judges):
                 result.survivors.append((place, made[place].as_survivor()))
     return result
-
-
-class _Judge:
-    """Some tests, and how they fare on the real code."""
-
-    def __init__(
-        self, environments: Environments, checkout: Checkout, tree: Tree, selection: list[str]
-    ) -> None:
-        self._environments = environments
-        self._checkout = checkout
-        self._tree = tree
-        self._selection = selection
-        self._patience = checkout.limit
-        self.passing = _passing(self._run(None))
-
-    def notices(self, mutant: Mutant) -> bool:
-        """A timeout counts as noticed, unless the real code has slowed too: then the mutant runs again."""
-        run, waited = self._run(mutant), self._patience
-        if run.timed_out:
-            self._run(None)
-            if self._patience > 1.5 * waited:
-                run = self._run(mutant)
-        return not self.passing <= _passing(run)
-
-    def _run(self, mutant: Mutant | None) -> TestRun:
-        checkout, started = self._checkout, time.monotonic()
-        self._environments.lay_out(checkout, self._tree)
-        if mutant:
-            (checkout.folder / mutant.file).write_bytes(mutant.source().encode())
-            checkout = replace(checkout, limit=self._patience)
-        run = run_tests(checkout, self._environments.recipe, self._tree, only=self._selection)
-        if not mutant:
-            self._patience = min(checkout.limit, 4 * (time.monotonic() - started) + 3)
-        return run
-
-
-def _passing(run: TestRun) -> set[str]:
-    return {case.id for case in run.cases} - {case.id for case in run.cases if not case.passed}

@@ -10,6 +10,7 @@ from hive.builds.checkpoint import Checkpoint
 from hive.builds.store import Build
 from hive.i18n import english
 from hive.orchestrator.context import BuildContext
+from hive.orchestrator.delivery.messages import commit_message
 from hive.orchestrator.preparation import prepare
 from hive.settings.paths import projects_dir
 from hive.workspace import projects
@@ -18,6 +19,8 @@ from hive.workspace.trees import Tree
 
 def deliver(context: BuildContext, tree: Tree) -> Checkpoint:
     checkpoint, brief = context.checkpoint, prepare(context).assembler.brief
+    if checkpoint.only_judges:
+        return checkpoint.changed(project=context.build.request.existing).with_latest(summary=brief.summary)
     commit = context.journal.once(
         f"p{checkpoint.plan}.commits",
         str,
@@ -32,6 +35,10 @@ def hand_over(build: Build, checkpoint: Checkpoint, commit: str, name: str) -> C
     """Safe to repeat after a crash at any point."""
     start, store, branch = checkpoint.versions[-1].start, build.store, ""
     wanted = f"hive/{name}" + (f"-v{checkpoint.version}" if checkpoint.version > 1 else "")
+    if start:
+        projects.restore_start(
+            store, start, commit, Path(build.request.existing or checkpoint.project), build.folder
+        )
     if project := build.request.existing:
         branch = projects.deliver_branch(store, commit, start, Path(project), wanted)
     elif project := checkpoint.project:
@@ -52,12 +59,14 @@ def hand_over(build: Build, checkpoint: Checkpoint, commit: str, name: str) -> C
 def _commits(context: BuildContext, final: Tree) -> str:
     """The files that code adds at the end go into the last task's commit."""
     assembler, results = prepare(context).assembler, context.accepted_results()
-    commit = context.checkpoint.versions[-1].start
+    version, store = context.checkpoint.versions[-1], context.build.store
+    identity = projects.identity(
+        Path(context.build.request.existing or context.checkpoint.project or store.folder)
+    )
+    commit, last = version.start, assembler.origin
     for number, result in enumerate(results, 1):
-        task = context.build.task(result.task)
         tree = final if number == len(results) else assembler.assemble(results[:number])
-        covered = "".join(f"\n- {assembler.brief.requirements[each - 1]}" for each in task.requirements)
-        commit = context.build.store.commit(
-            tree, commit, f"{task.id}: {task.title}\n{covered}".strip() + "\n"
-        )
+        if tree.sha != last.sha or (number == len(results) and commit == version.start):
+            message = commit_message(context.build.task(result.task), assembler.brief, version.log)
+            commit, last = store.commit(tree, commit, message, identity), tree
     return commit

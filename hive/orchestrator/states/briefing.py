@@ -10,7 +10,7 @@ from hive.orchestrator.context import BuildContext
 from hive.orchestrator.machine import Move
 from hive.orchestrator.preparation import prepare
 from hive.roles.architect import draft_brief
-from hive.roles.replies.objects import InvalidReply
+from hive.roles.replies.objects import GaveUp, InvalidReply
 from hive.storage.records import Brief
 
 _CONFIRMATIONS = re.compile(r"y|yes|ok|okay|confirm|confirmed|go|go ahead|是的?|好的?|确认")
@@ -34,14 +34,20 @@ def architecting(context: BuildContext) -> Move:
     ]
     key, origin = f"d{checkpoint.drafts}.architect", setup.assembler.origin
     try:
-        brief = draft_brief(setup.runner, key, origin, stacks, may_ask=may_ask and not checkpoint.options.yes)
+        brief = draft_brief(
+            setup.runner, key, setup.workplace(origin), stacks, may_ask=may_ask and not checkpoint.options.yes
+        )
     except InvalidReply as mistake:
         setback = Setback(english("The Architect gave no valid brief"), str(mistake))
+        if isinstance(mistake, GaveUp):
+            setback = Setback(english("The Architect gave up: {reason}", reason=mistake))
         return Move("no_brief", setback.summary, checkpoint=checkpoint.changed(setback=setback))
     name = checkpoint.brief.name if checkpoint.brief and checkpoint.version > 1 else brief.name
     brief = replace(
         brief, name=name, version=checkpoint.version, questions=brief.questions if may_ask else []
     )
+    if checkpoint.only_judges:  # its old tests are judged as the change has left them
+        brief.changing, brief.kind = [], "chore" if brief.kind == "tests" else brief.kind
     return Move(
         "drafted", f"{name}: {brief.summary}", checkpoint=checkpoint.changed(brief=brief, setback=None)
     )

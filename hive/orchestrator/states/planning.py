@@ -1,16 +1,21 @@
 """Making a plan, and making another when one does not hold."""
 
-from hive.builds.checkpoint import Setback
+from msgspec.structs import replace
+
+from hive.builds.checkpoint import Checkpoint, Setback
+from hive.gates.dynamic.diagnosis import Diagnosis, diagnose, is_about_red
 from hive.i18n import english
 from hive.orchestrator.context import BuildContext
 from hive.orchestrator.evidence import gather_evidence
+from hive.orchestrator.judgement import record_refusal
 from hive.orchestrator.machine import Move
 from hive.orchestrator.preparation import prepare
 from hive.orchestrator.scheduling import start_attempts
 from hive.orchestrator.verdicts import most_replans
 from hive.roles.plan_basis import PlanBasis
+from hive.roles.plan_rules import Plan
 from hive.roles.planner import make_plan
-from hive.roles.replies.objects import InvalidReply
+from hive.roles.replies.objects import GaveUp, InvalidReply
 
 
 def planning(context: BuildContext) -> Move:
@@ -18,10 +23,13 @@ def planning(context: BuildContext) -> Move:
     checkpoint = context.checkpoint.changed(plan=basis.plan)
     failure = (setback.summary, setback.detail) if setback else None
     try:
-        plan = make_plan(prepare(context).runner, basis, failure, checkpoint.launch)
+        plan = _plan(context, basis, failure)
     except InvalidReply as mistake:
         detail = f"{mistake}\n\n{setback.summary}\n{setback.detail}" if setback else str(mistake)
-        setback = Setback(english("The Planner gave no valid plan"), detail, setback.task if setback else "")
+        summary = english("The Planner gave no valid plan")
+        if isinstance(mistake, GaveUp):
+            summary = english("The Planner gave up: {reason}", reason=mistake)
+        setback = Setback(summary, detail, setback.task if setback else "")
         _leave_best_work(context)
         return Move("no_plan", setback.summary, checkpoint=checkpoint.changed(setback=setback))
     for key in set(checkpoint.with_status("pending", "running")) - {task.key for task in plan.tasks}:
@@ -34,6 +42,24 @@ def planning(context: BuildContext) -> Move:
     return Move("planned", reason, checkpoint=checkpoint.changed(launch=plan.launch))
 
 
+def _plan(context: BuildContext, basis: PlanBasis, setback: tuple[str, str] | None) -> Plan:
+    """The repair of the second look's findings is in every plan until it is accepted, and at first it is the plan."""
+    checkpoint, setup, repair = context.checkpoint, prepare(context), context.checkpoint.repair
+    plan = Plan([], checkpoint.launch)
+    if not _is_repair_next(checkpoint):
+        plan = make_plan(setup.runner, setup.workplace(basis.tree), basis, setback, checkpoint.launch)
+    if repair and not any(key.startswith(f"{repair.id}.") for key in checkpoint.accepted):
+        after = [task.key for task in plan.tasks]
+        plan.tasks.append(replace(repair, key=f"{repair.id}.{basis.plan}", plan=basis.plan, depends_on=after))
+    return plan
+
+
+def _is_repair_next(checkpoint: Checkpoint) -> bool:
+    return bool(
+        checkpoint.repair and not any(key.startswith(f"{checkpoint.repair.id}.") for key in checkpoint.tasks)
+    )
+
+
 def replan(context: BuildContext) -> Move:
     """Running attempts end first. Their results stay on disk, for a plan that keeps their tasks."""
     checkpoint = context.checkpoint
@@ -41,6 +67,8 @@ def replan(context: BuildContext) -> Move:
     for _ in checkpoint.with_status("running"):
         context.workers.next_ended()
     assert checkpoint.setback
+    if _is_repair_next(checkpoint):  # under the second look's own bound
+        return Move("plan_again", english("planning the repair"))
     if (count := checkpoint.replans + 1) <= (most := most_replans(checkpoint)):
         reason = english("planning again ({count} of {most})", count=count, most=most)
         return Move("plan_again", reason, checkpoint=checkpoint.changed(replans=count))
@@ -68,18 +96,22 @@ def _leave_best_work(context: BuildContext) -> None:
             attempts,
             key=lambda each: (sum(each.gates.checks.values()), len(each.gates.passed), bool(each.changes)),
         )[-1:]
-    if context.delivers and any(result.changes for result in results):
+    if checkpoint.only_judges:
+        record_refusal(context)
+    elif context.delivers and any(result.changes for result in results):
         prepare(context).assembler.assemble(results).checkout(context.build.best_work)
 
 
 def _basis(context: BuildContext) -> PlanBasis:
     checkpoint, build, setup = context.checkpoint, context.build, prepare(context)
     accepted = [build.task(key) for key in checkpoint.accepted]
-    is_refactor = setup.assembler.brief.kind == "refactor" and bool(setup.baseline.guards)
-    needs_tests = not (setup.proving_checks or is_refactor)
-    uncovered = {entry.requirement for entry in gather_evidence(context) if entry.status == "unverified"}
+    needs_tests = not setup.proving_checks
+    statuses = {each.requirement: each.status for each in gather_evidence(context)}
+    uncovered = {number for number, status in statuses.items() if status in ("unverified", "unmet")}
     if not needs_tests:
-        uncovered -= {number for task in accepted for number in task.requirements}
+        uncovered -= {
+            number for task in accepted for number in task.requirements if statuses[number] != "unmet"
+        }
     unaccepted = [build.task(key) for key in checkpoint.with_status("pending", "running")]
     at_fault = checkpoint.setback.task if checkpoint.setback else ""
     return PlanBasis(
@@ -89,7 +121,30 @@ def _basis(context: BuildContext) -> PlanBasis:
         uncovered=frozenset(uncovered),
         needs_tests=needs_tests,
         accepted=accepted,
-        unfinished=[task for task in unaccepted if task.key != at_fault],
+        unfinished=[task for task in unaccepted if task.key != at_fault and not task.given],
         reserved=[setup.checks.path],
         owed=frozenset(number for task in unaccepted for number in task.requirements),
+        is_guarded=bool(setup.baseline.guards),
+        joins_tests=checkpoint.versions[-1].rules > 1 and not checkpoint.only_judges,
+        diagnosis=_diagnosis(context),
+        head=build.store.tree(checkpoint.versions[-1].head) if checkpoint.only_judges else None,
+    )
+
+
+def _diagnosis(context: BuildContext) -> Diagnosis:
+    setup = prepare(context)
+    origin, (tests, checks) = setup.assembler.origin, is_about_red(setup.runner.context.words.text)
+    if not (origin.entries and (tests or checks)) or setup.assembler.brief.kind in ("docs", "tests"):
+        return Diagnosis()
+
+    def describe(red: Diagnosis) -> str:
+        return english(
+            "red at the start: {tests} tests, {checks} checks",
+            tests=len(red.failing),
+            checks=len(red.findings),
+        )
+
+    key = f"v{context.checkpoint.version}.diagnosis.{tests:d}{checks:d}"
+    return context.journal.once(
+        key, Diagnosis, lambda: diagnose(setup.environments, origin, tests=tests, checks=checks), describe
     )

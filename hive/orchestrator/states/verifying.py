@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from msgspec import structs
+
 from hive.builds.checkpoint import Setback
 from hive.gates.candidate import Candidate
 from hive.gates.order import describe, run_checks
@@ -14,13 +16,48 @@ from hive.orchestrator.evidence import gather_evidence
 from hive.orchestrator.machine import Move
 from hive.orchestrator.preparation import prepare
 from hive.orchestrator.scheduling import required_of
-from hive.storage.records import Failure, GateResult, Verification
+from hive.orchestrator.second_look import repair_for, take_a_second_look
+from hive.storage.records import Failure, GateResult, SecondLook, Verification
 from hive.workspace.trees import Tree
 
 
 def verifying(context: BuildContext) -> Move:
+    checkpoint, (tree, usage) = context.checkpoint, finished_tree(context)
+    verification = _verification(context, tree, usage)
+    failure = verification.gates.failure or lack_of_evidence(verification)
+    if not failure and checkpoint.looks < max(context.settings.proof.second_looks, 1):
+        look = take_a_second_look(context, tree)
+        repair = repair_for(context, tree, look) if look.findings and not checkpoint.only_judges else None
+        failure = _found_by(look)
+        look = structs.replace(
+            look, findings=(checkpoint.look.findings if checkpoint.look else {}) | look.findings
+        )
+        checkpoint = checkpoint.changed(look=look, looks=checkpoint.looks + 1, repair=repair)
+        context = replace(context, checkpoint=checkpoint)
+        verification.evidence = gather_evidence(context, verification.gates)
+    if checkpoint.only_judges and checkpoint.look:
+        failure = _found_by(checkpoint.look) or failure
+    verification.second_look = checkpoint.look
+    context.build.save(verification)
+    if failure:
+        setback = Setback(failure.summary, failure.detail)
+        return Move("needs_repair", failure.summary, checkpoint=checkpoint.changed(setback=setback))
+    delivered = deliver(context, tree).changed(setback=None)
+    return Move("verified", english("a fresh copy installs and passes every check"), checkpoint=delivered)
+
+
+def _found_by(look: SecondLook) -> Failure | None:
+    if not look.findings:
+        return None
+    detail = "\n".join(f"{test}: {finding}" for test, finding in look.findings.items())
+    return Failure(
+        "verifier", english("The second look found a fault: {test}", test=next(iter(look.findings))), detail
+    )
+
+
+def _verification(context: BuildContext, tree: Tree, usage: list[str]) -> Verification:
     checkpoint, setup = context.checkpoint, prepare(context)
-    stack, recipe, (tree, usage) = setup.assembler.stack, setup.environments.recipe, finished_tree(context)
+    stack, recipe = setup.assembler.stack, setup.environments.recipe
     has_readme = recipe.is_stack or not setup.environments.existing
 
     def verify() -> GateResult:
@@ -34,23 +71,17 @@ def verifying(context: BuildContext) -> Move:
         verify,
         lambda gates: english("fresh copy: {outcome}", outcome=describe(gates)),
     )
-    verification = Verification(
+    return Verification(
         version=checkpoint.version,
         tree=tree.sha,
         gates=gates,
-        evidence=gather_evidence(context, set(gates.passed), gates.tests_passed),
+        evidence=gather_evidence(context, gates),
         proving_checks=[label for label in setup.proving_checks if gates.checks.get(label)],
         install=list(stack.readme_install) if has_readme else [],
         run=usage,
         test=test_commands(stack, tree) if has_readme else [],
         unguarded=[*setup.unguarded, *gates.unguarded, *_also_unguarded(setup, tree, gates)],
     )
-    context.build.save(verification)
-    if failure := gates.failure or lack_of_evidence(verification):
-        setback = Setback(failure.summary, failure.detail)
-        return Move("needs_repair", failure.summary, checkpoint=checkpoint.changed(setback=setback))
-    delivered = deliver(context, tree).changed(setback=None)
-    return Move("verified", english("a fresh copy installs and passes every check"), checkpoint=delivered)
 
 
 def _also_unguarded(setup: BuildSetup, tree: Tree, gates: GateResult) -> Iterator[str]:
@@ -60,6 +91,8 @@ def _also_unguarded(setup: BuildSetup, tree: Tree, gates: GateResult) -> Iterato
             count=len(red),
             test=red[0],
         )
+    if skipped := gates.skipped:
+        yield english("New tests that are skipped on this machine: {tests}", tests=", ".join(skipped[:5]))
     changed = tree.changes_since(setup.assembler.origin) if setup.environments.existing else ()
     if outside := [path for path in changed if not setup.environments.recipe.part_of(path)]:
         yield english("No part of the recipe covers the change to {files}.", files=", ".join(outside[:5]))
@@ -67,6 +100,11 @@ def _also_unguarded(setup: BuildSetup, tree: Tree, gates: GateResult) -> Iterato
 
 def lack_of_evidence(verification: Verification) -> Failure | None:
     """A requirement without a test of its own is allowed only beside a check of the user's that now passes."""
+    if unmet := [entry for entry in verification.evidence if entry.status == "unmet"]:
+        detail = "\n".join(f"{entry.requirement}. {entry.text} ({entry.note})" for entry in unmet)
+        return Failure(
+            "evidence", english("Requirement {number} is not met", number=unmet[0].requirement), detail
+        )
     unverified = [entry for entry in verification.evidence if entry.status == "unverified"]
     if unverified and not verification.proving_checks:
         detail = "\n".join(f"{entry.requirement}. {entry.text} ({entry.note})" for entry in unverified)
@@ -75,6 +113,7 @@ def lack_of_evidence(verification: Verification) -> Failure | None:
             english("Requirement {number} is unverified", number=unverified[0].requirement),
             detail,
         )
-    if not (verification.gates.tests_passed or verification.proving_checks):
+    needs_no_test = all(entry.status in ("verified", "inspected") for entry in verification.evidence)
+    if not (verification.gates.tests_passed or verification.proving_checks or needs_no_test):
         return Failure("evidence", english("No check ran and passed"))
     return None

@@ -69,6 +69,10 @@ class Ecosystem:
         """The arguments with which `test_some` runs these test files: a list for each run that it takes."""
         return [list(files)]
 
+    def reordering(self, env: Mapping[str, str], seed: int) -> dict[str, str]:
+        """The variables with which the tests run in another order, and hashes come out differently."""
+        return {}
+
     def companions(self, folder: Folder, source: str) -> list[str]:
         """Files whose tests belong to this source file though they need not name it."""
         return []

@@ -1,11 +1,12 @@
 """Files delivered in a plain reply: a line with the path, then a fenced block."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from hive.i18n import english
+from hive.repo.languages import BY_SUFFIX
+from hive.repo.paths import suffix_of
 from hive.roles.replies.objects import without_reasoning
 
 _FENCE = re.compile(r"^([ \t]*)(`{3,}+|~{3,}+)[ \t]*+([^`]*)$")
@@ -16,7 +17,6 @@ _LABEL = re.compile(
 _PATH = re.compile(
     r"[\w@~./\\:+\[\]-]*(?:\w\.[A-Za-z]\w{0,9}|(?<![\w.])\.[a-z][\w.-]+|[A-Z][a-z]+file|LICENSE|CHANGE(?:LOG|S)|README|NEWS)"
 )
-_EDIT = re.compile(r"^<{5,9} SEARCH\n(.*?)^={5,9}\n(.*?)^>{5,9} REPLACE$", re.MULTILINE | re.DOTALL)
 _DEFINITION = re.compile(
     r"^(?:async |export |pub )*(?:def|class|function|fn|const|import|from)\b", re.MULTILINE
 )
@@ -42,46 +42,38 @@ class Block:
     text: str
     closed: bool = True  # False where the reply ended inside the block
     language: str = ""
+    is_labelled: bool = True  # False where its path is only a guess
+    lines: range = range(0)  # of the reply, with its label and fences
 
 
-def read_files(reply: str, expected: Sequence[str]) -> list[Block]:
-    """The blocks that are files. Paths are as the model wrote them, and still have to be checked."""
-    reply = without_reasoning(reply).replace("\r\n", "\n").rstrip()
-    blocks = list(_blocks(reply.split("\n"), expected))
-    if not blocks and len(expected) == 1 and _DEFINITION.match(reply.lstrip()):
-        blocks = [Block("", reply.strip() + "\n")]
+def read_files(reply: str, expected: Sequence[str], known: Container[str] = ()) -> list[Block]:
+    """The blocks that are files. Paths are as the model wrote them, and still have to be checked.
+
+    A line that holds only one of the `known` paths is a label, however little that looks like a path.
+    """
+    lines = _lines(reply)
+    blocks = list(_blocks(lines, expected, known))
+    if not blocks and len(expected) == 1 and _DEFINITION.match(bare := "\n".join(lines).strip()):
+        blocks = [Block("", f"{bare}\n", lines=range(len(lines)))]
     named = [block for block in blocks if block.path]
     missing = [path for path in expected if all(block.path != path for block in named)]
     if len(missing) == 1 and (len(expected) == 1 or not named):
         # The one block that defines most is the file. The others show how to use it.
         fitting = [block for block in blocks if not block.path and _fits(block.language, missing[0])]
         if best := max(fitting, key=lambda block: (_weight(block.text), block.closed), default=None):
-            named.append(Block(missing[0], best.text, best.closed))
+            named.append(replace(best, path=missing[0], is_labelled=False))
     return named
 
 
-def edited(original: str, block: str) -> str | None:
-    """`original` after the block's SEARCH/REPLACE edits, or None if it holds none. Raises ValueError."""
-    if not re.match(r"\s*<{5,9} SEARCH\n", block):
-        return None
-    if block.count(" SEARCH\n") != block.count(" REPLACE") or not (edits := _EDIT.findall(block)):
-        raise ValueError(english("an edit lacks its ======= or >>>>>>> REPLACE line"))
-    newline = "\r\n" if "\r\n" in original else "\n"
-    for search, replacement in edits:
-        search, replacement = search.replace("\n", newline), replacement.replace("\n", newline)
-        padded = original if original.endswith("\n") or not original else original + newline
-        # With the line break before it, the text can only match whole lines.
-        padded, search = "\n" + padded, "\n" + search
-        if (count := len(re.findall(f"(?={re.escape(search)})", padded))) != 1:
-            raise ValueError(
-                english(
-                    "the SEARCH text must occur exactly once, but occurs {count} times:{text}",
-                    count=count,
-                    text=search[:300],
-                )
-            )
-        original = padded.replace(search, "\n" + replacement)[1:]
-    return original
+def prose(reply: str) -> str:
+    """What is said outside the blocks."""
+    lines = _lines(reply)
+    inside = {number for block in _blocks(lines, (), ()) for number in block.lines}
+    return "\n".join(line for number, line in enumerate(lines) if number not in inside and line.strip())
+
+
+def _lines(reply: str) -> list[str]:
+    return without_reasoning(reply).replace("\r\n", "\n").rstrip().split("\n")
 
 
 def _weight(text: str) -> tuple[bool, int]:
@@ -90,17 +82,23 @@ def _weight(text: str) -> tuple[bool, int]:
     return bool(defines) and not is_test, defines
 
 
-def _blocks(lines: list[str], expected: Sequence[str]) -> Iterator[Block]:
-    position, heading = 0, ""
+def _blocks(lines: list[str], expected: Sequence[str], known: Container[str]) -> Iterator[Block]:
+    position, heading, heading_at = 0, "", 0
     while position < len(lines):
         if not (opening := _FENCE.match(lines[position])):
-            heading = lines[position].strip() or heading
+            heading, heading_at = (
+                (lines[position].strip(), position) if lines[position].strip() else (heading, heading_at)
+            )
             position += 1
             continue
         indent, info = opening[1], opening[3].strip()
         language = re.split(r"[\s:]", info.lower())[0]
         first_line = lines[position + 1] if position + 1 < len(lines) else ""
-        path = _path_of(heading, info, language, first_line, expected)
+        label = _label(heading, info, first_line, expected, known)
+        is_shown = (
+            language in _SHOWN_NOT_SAVED - {"text", "txt", "plaintext"} and suffix_of(label) in BY_SUFFIX
+        )
+        path = "" if is_shown else label or _mentioned(heading, language, expected)
         end = _closing(
             lines,
             position,
@@ -110,7 +108,10 @@ def _blocks(lines: list[str], expected: Sequence[str]) -> Iterator[Block]:
         body = [line.removeprefix(indent) for line in lines[position + 1 : end]]
         if body and path and _named(first_line) == path and not first_line.startswith(("#", "/")):
             body = body[1:]  # the path was put inside the block
-        yield Block(path, "\n".join(body) + "\n" if body else "", end < len(lines), language)
+        taken = range(heading_at if heading and _named(heading) else position, end + 1)
+        yield Block(
+            path, "\n".join(body) + "\n" if body else "", end < len(lines), language, bool(label), taken
+        )
         position, heading = end + 1, ""
 
 
@@ -155,13 +156,16 @@ def _named(line: str) -> str:
     return bare if _PATH.fullmatch(bare) and "://" not in bare else ""
 
 
-def _path_of(heading: str, info: str, language: str, first_line: str, expected: Sequence[str]) -> str:
-    in_info = _named(re.split(r"[\s:=]", info)[-1]) if info else ""
-    whole_line = heading.strip(" *`#:") if heading.strip(" *`#:") in expected else ""
-    if path := whole_line or _named(heading) or in_info:
-        return _as_planned(path, expected)
-    if (inside := _named(first_line)) and (planned := _as_planned(inside, expected)) in expected:
-        return planned
+def _label(heading: str, info: str, first_line: str, expected: Sequence[str], known: Container[str]) -> str:
+    in_info, bare = _named(re.split(r"[\s:=]", info)[-1]) if info else "", heading.strip(" *`#:")
+    is_script = first_line.startswith("#!") and re.fullmatch(r"[\w.-]+(/[\w.-]+)+", bare)
+    if path := (bare if bare in expected or bare in known or is_script else "") or _named(heading) or in_info:
+        return path if path in known else _as_planned(path, expected)
+    planned = _as_planned(_named(first_line), expected)
+    return planned if planned in expected else ""
+
+
+def _mentioned(heading: str, language: str, expected: Sequence[str]) -> str:
     mentioned = [path for path in expected if re.search(rf"(?<![\w/]){re.escape(path)}(?!\w)", heading)]
     is_usage = re.search(r"\b(run|use|using|usage|import|test|call|output|example)\b", heading, re.IGNORECASE)
     return mentioned[0] if len(mentioned) == 1 and not is_usage and _fits(language, mentioned[0]) else ""

@@ -8,10 +8,19 @@ from itertools import accumulate, islice
 from typing import Any
 
 from hive import limits
-from hive.text import printable
+from hive.text import one_line, printable
 
 _REPAIRABLE_CHARACTERS = 30_000
 _MOST_STARTS = 200
+_REASONING = (
+    *((f"<{tag}>", f"</{tag}>") for tag in ("think", "thinking", "thought", "reasoning", "seed:think")),
+    ("[THINK]", "[/THINK]"),
+    ("◁think▷", "◁/think▷"),
+    ("<|channel|>analysis", "<|channel|>final<|message|>"),
+)
+_GIVING_UP = re.compile(
+    r"^[*_# ]*(?:I )?GIVE UP[*_]*[:：][*_\s]*(\S.*(?:\n.+)*)", re.MULTILINE | re.IGNORECASE
+)
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+(?:"|\\?\Z)|[\[\]{}]', re.DOTALL)
 
 
@@ -19,12 +28,30 @@ class InvalidReply(ValueError):
     """The message tells the model what to mend."""
 
 
+class GaveUp(InvalidReply):
+    """The role says that it cannot do what is asked. The message is its reason."""
+
+
 def without_reasoning(text: str) -> str:
     """Local servers leave a model's thinking in its reply, where drafts would pass for answers."""
-    head, closed, answer = text.partition("</think>")
-    if closed and (head.lstrip().startswith("<think>") or not re.search(r"[`{]", head)):
-        return answer
-    return "" if text.lstrip().startswith("<think>") else text
+    for opening, closing in _REASONING:
+        while True:
+            head, closed, answer = text.partition(closing)
+            # A chat template may have put the opening mark in the prompt.
+            stands_alone = head.endswith("\n") and answer.startswith("\n") and opening not in head
+            is_outside_blocks = len(re.findall(r"(?m)^\s*```", head)) % 2 == 0
+            is_leading = head.lstrip().startswith(opening) or not re.search(r"[`{]", head)
+            if not (closed and (is_leading or (stands_alone and is_outside_blocks))):
+                break
+            text = answer
+        if text.lstrip().startswith(opening):
+            return ""
+    return text
+
+
+def reason_to_give_up(text: str) -> str:
+    found = _GIVING_UP.search(text)
+    return one_line(found[1], 600) if found else ""
 
 
 def read_json(text: str, schema: dict[str, Any], *, cut_off: bool = False) -> dict[str, Any]:
@@ -32,6 +59,8 @@ def read_json(text: str, schema: dict[str, Any], *, cut_off: bool = False) -> di
     if cut_off:
         raise InvalidReply("The reply was cut off at the length limit. Send a shorter one.")
     text = without_reasoning(text)
+    if reason := reason_to_give_up(text):
+        raise GaveUp(reason)
     brackets = [token for token in _STRING_OR_BRACKET.findall(text) if token[0] != '"']
     if max(accumulate(1 if bracket in "[{" else -1 for bracket in brackets), default=0) > limits.JSON_NESTING:
         raise InvalidReply(f"The reply is nested more than {limits.JSON_NESTING} levels deep.")

@@ -23,14 +23,15 @@ class SmallPolicy(RolePolicy):
     prompt_characters = 2_500
     most_notes = 1
     most_survivors = 2
-    reads_skills = reads_code = plans_the_launch = repairs_recipes = drives_engines = False
+    reads_code = plans_the_launch = repairs_recipes = drives_engines = takes_a_second_look = False
     reads_tests = False  # it copies the tests that it is shown, wrong ones too
     writes_sound_tests = False  # most of what it asserts is wrong
+    objects_soundly = False  # it objects to right code as readily, so it cannot outweigh the user's checks
     resamples = True  # it writes worse code after it has read a failure
     review_reasks = 0
 
     def reply_tokens(self, role: Role, purpose: Purpose) -> int:
-        return _REPLY_TOKENS[purpose]
+        return _REPLY_TOKENS.get(purpose, 300)
 
     def temperature(self, role: Role, *, is_retry: bool) -> float:
         """It repeats itself unless it is sampled more freely."""

@@ -1,6 +1,5 @@
-"""Looking around a repository that is not checked out."""
+"""Searching and outlining a build's repository."""
 
-from hive.tools.explore.reading import read_lines
 from hive.tools.explore.toolkit import ExploreToolkit
 
-__all__ = ["ExploreToolkit", "read_lines"]
+__all__ = ["ExploreToolkit"]

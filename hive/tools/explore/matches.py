@@ -9,7 +9,6 @@ from hive.repo.search import Match, count_matches, page_of_matches
 from hive.repo.symbols import Symbol, enclosing
 from hive.text import one_line, printable
 from hive.tools.base import ToolError
-from hive.tools.explore.reading import lines_of
 from hive.workspace.trees import Tree
 
 _PAGE, _USES, _DEFINITIONS = 50, 30, 20
@@ -85,7 +84,7 @@ def _definitions(tree: Tree, found: list[tuple[str, Symbol]]) -> list[str]:
         lines.append(f"{shown(path)}:{symbol.first}-{symbol.last}: {symbol.kind} {symbol.name}")
         length = symbol.last - symbol.first + 1
         body = (
-            "\n".join(lines_of(tree.text(path))[symbol.first - 1 : symbol.last])
+            "\n".join(tree.text(path).replace("\r\n", "\n").split("\n")[symbol.first - 1 : symbol.last])
             if length <= _SHORT_LINES
             else ""
         )

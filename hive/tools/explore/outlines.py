@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from hive.repo.content import is_notebook
 from hive.repo.excerpts import excerpts
 from hive.repo.index import indexed
 from hive.repo.languages import BY_SUFFIX
+from hive.repo.notebooks import is_notebook
 from hive.repo.paths import Hidden, shown, suffix_of
 from hive.repo.symbols import VALUES, Symbol
 from hive.workspace.trees import Tree

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from hive.errors import Stopped
 from hive.i18n import tr
+from hive.repo.editor import EditError, Editor, is_script
 from hive.settings.load import load_settings
 from hive.storage.files import write_atomic
 from hive.tools.base import ToolError, Toolkit, tool
-from hive.tools.file.edits import replace_once
 from hive.tools.file.listing import list_tree
 from hive.tools.workbench import workspace_folder
 from hive.workspace.paths import UnsafePath, clean_relative, inside
@@ -40,7 +40,7 @@ class FileToolkit(Toolkit):
         self.workspace = workspace_folder(workspace)
         self.max_read_bytes = max_read_bytes
         self.max_write_bytes = max_write_bytes
-        self._may_write = may_write
+        self._may_write, self._editor = may_write, Editor()
         self._as_given = Path(workspace or ".").expanduser().absolute()
 
     @tool()
@@ -49,10 +49,10 @@ class FileToolkit(Toolkit):
         if offset < 0 or limit < 1:
             raise ToolError("offset must be 0 or more, and limit 1 or more.")
         with _explained(path):
-            text = self._read(path).decode("utf-8-sig", errors="replace")
+            text = self._view(path)
         if not text:
             return "(empty file)"
-        lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
+        lines = text.removesuffix("\n").split("\n")
         if offset >= len(lines):
             raise ToolError(f"{path} has only {len(lines)} lines.")
         page = "\n".join(lines[offset : offset + limit]) + "\n"
@@ -68,18 +68,20 @@ class FileToolkit(Toolkit):
     def file_write(self, path: str, content: str) -> str:
         """Create or replace a whole file. Folders are created as needed."""
         with _explained(path):
-            data = content.encode()
-            self._write(self._writable(path), data)
+            name = self._writable(path)
+            self._write(name, data := self._sized(self._editor.rewritten(self._old(name), content)))
         return f"Wrote {len(data)} bytes to {self._relative(path)}."
 
     @tool()
     def file_edit(self, path: str, old_text: str, new_text: str) -> str:
         """Replace old_text, which must occur exactly once in the file, with new_text."""
+        if not old_text:
+            raise ToolError("old_text is empty. To create or replace a whole file, use file_write.")
+        if old_text.replace("\r\n", "\n") == new_text.replace("\r\n", "\n"):
+            raise ToolError("old_text and new_text are the same, so nothing would change.")
         with _explained(path):
-            file = self._writable(path)
-            # Bytes that are not UTF-8, and a BOM, go back as they came.
-            text = self._read(path).decode(errors="surrogateescape")
-            self._write(file, replace_once(text, old_text, new_text).encode(errors="surrogateescape"))
+            name = self._writable(path)
+            self._write(name, self._sized(self._editor.replaced(name, self._read(path), old_text, new_text)))
         return f"Edited {self._relative(path)}."
 
     @tool()
@@ -95,6 +97,9 @@ class FileToolkit(Toolkit):
             if Path(path).is_relative_to(root):
                 return Path(path).relative_to(root).as_posix()
         return path or "."
+
+    def _view(self, path: str) -> str:
+        return self._editor.view("", self._read(path))
 
     def _read(self, path: str) -> bytes:
         # Without O_NONBLOCK, opening a FIFO would wait for a writer.
@@ -112,21 +117,29 @@ class FileToolkit(Toolkit):
             raise ToolError(f"{path} is binary, or not UTF-8 text.")
         return data
 
-    def _writable(self, path: str) -> Path:
+    def _writable(self, path: str) -> str:
         """The real file behind a path. A link must not be a way around `may_write`."""
         name = clean_relative(self._relative(path))
         file = inside(self.workspace, name).resolve()
-        for each in dict.fromkeys([name, file.relative_to(self.workspace).as_posix()]):
+        for each in dict.fromkeys([name, real := file.relative_to(self.workspace).as_posix()]):
             if self._may_write and (refusal := self._may_write(each)):
                 raise ToolError(refusal)
         if file.exists():
             _require_regular(file.stat(), path)
-        return file
+        return real
 
-    def _write(self, file: Path, data: bytes) -> None:
+    def _old(self, name: str) -> bytes | None:
+        file = self.workspace / name
+        return file.read_bytes() if file.exists() and file.stat().st_size <= self.max_read_bytes else None
+
+    def _sized(self, data: bytes) -> bytes:
         if len(data) > self.max_write_bytes:
             raise ToolError(f"That is {len(data)} bytes. The limit is {self.max_write_bytes}.")
-        mode = file.stat().st_mode & 0o777 if file.exists() else 0o666
+        return data
+
+    def _write(self, name: str, data: bytes) -> None:
+        file = self.workspace / name
+        mode = file.stat().st_mode & 0o777 if file.exists() else 0o777 if is_script(data) else 0o666
         if not mode & stat.S_IWUSR:
             raise ToolError(f"{file.name} is read-only.")
         write_atomic(file, data, point="tool_write", mode=mode)
@@ -144,6 +157,8 @@ def _explained(path: str) -> Iterator[None]:
         yield
     except (UnsafePath, UnicodeEncodeError) as error:
         raise ToolError(str(error)) from None
+    except EditError as error:
+        raise ToolError(f"{path} is unchanged: {error}") from None
     except FileNotFoundError:
         raise ToolError(f"{path} does not exist. list_dir shows what does.") from None
     except (FileExistsError, NotADirectoryError):

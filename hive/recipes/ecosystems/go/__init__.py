@@ -4,7 +4,7 @@ import posixpath
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -119,6 +119,9 @@ class Go(Ecosystem):
         is_whole = set(test_files_in(folder, places)) <= set(own) or len(names) > _LONGEST_FILTER
         packages = ["." if place == "." else f"./{place}" for place in places]
         return [[*([] if is_whole else ["-run", f"^({names})$"]), *packages]] if own else []
+
+    def reordering(self, env: Mapping[str, str], seed: int) -> dict[str, str]:
+        return {"GOFLAGS": f"{env.get('GOFLAGS', '')} -shuffle={seed}".lstrip()}
 
     def companions(self, folder: Folder, source: str) -> list[str]:
         return test_files_in(folder, [folder_of(source)])

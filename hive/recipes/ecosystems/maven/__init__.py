@@ -145,6 +145,10 @@ class Maven(Ecosystem):
         narrowed = ["-am", "-pl", ",".join(chosen)] if len(sources.poms) > 1 else []
         return [[f"-Dtest={','.join([*names, *nested])}", *narrowed]] if paths else []
 
+    def reordering(self, env: Mapping[str, str], seed: int) -> dict[str, str]:
+        methods = "-Djunit.jupiter.testmethod.order.default=org.junit.jupiter.api.MethodOrderer$Random"
+        return {"MAVEN_ARGS": f"{methods} -Djunit.jupiter.execution.order.random.seed={seed}"}
+
     def blank_test(self, folder: Folder, beside: str, name: str) -> tuple[str, str]:
         """With the heading of the file beside it, for the sake of licence checks."""
         text, title = folder.text(beside), f"{name.capitalize()}Test"

@@ -1,5 +1,6 @@
 """Python: uv, Poetry, PDM, Pipenv, pip, tox and conda; pytest, unittest and Django's runner."""
 
+import os
 import re
 import shlex
 import tomllib
@@ -155,6 +156,13 @@ class Python(Ecosystem):
 
     def host_variables(self) -> dict[str, str]:
         return ecosystem("rust").host_variables()
+
+    def reordering(self, env: Mapping[str, str], seed: int) -> dict[str, str]:
+        return {
+            "PYTHONHASHSEED": str(seed),
+            "PYTHONPATH": os.pathsep.join(filter(None, [env.get("PYTHONPATH"), f"{env['HELPERS']}/python"])),
+            "PYTEST_ADDOPTS": f"{env.get('PYTEST_ADDOPTS', '')} -p hive_order".lstrip(),
+        }
 
     def with_programs(self, part: Part, programs: Sequence[str]) -> Part:
         added = [f'[ -x "$INSTALLED/bin/{name}" ] || {PIP} {name}' for name in programs if name in _TOOLS[1:]]

@@ -1,0 +1,1 @@
+"""The tools that every role has. They work on its working copy."""
