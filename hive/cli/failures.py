@@ -11,12 +11,7 @@ from hive.storage.files import is_disk_full
 def explained(error: OSError) -> HiveError:
     place, reason = error.filename, error.strerror or str(error)
     if place is None and is_disk_full(error):
-        return Stopped(
-            tr(
-                "The output cannot be written: {reason}. Free some space, or send it elsewhere.",
-                reason=reason,
-            )
-        )
+        return Stopped(tr("The disk is full. Free some space, or send the output elsewhere, then try again."))
     if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM) and str(place).startswith(str(hermes_home())):
         return Stopped(
             tr(

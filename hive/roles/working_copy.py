@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from hive.recipes.checkouts import Checkout
 from hive.recipes.environments import Environments
 from hive.repo.editor import with_contents
+from hive.storage.faults import fault_point
 from hive.storage.files import write_atomic
 from hive.workspace.paths import inside
 from hive.workspace.snapshots import passed_over, snapshot
@@ -59,10 +60,12 @@ class WorkingCopy:
 
     def write(self, path: str, data: bytes) -> None:
         is_current = self._on_disk.sha == self.tree.sha
+        fault_point("tool_write.before")
         self.tree = with_contents(self.tree, {path: data})
+        fault_point("tool_write.after")
         if self._checkout and is_current:
             mode = 0o777 if self.tree.entries[path].startswith(EXECUTABLE) else 0o666
-            write_atomic(inside(self._checkout.folder, path), data, point="tool_write", mode=mode)
+            write_atomic(inside(self._checkout.folder, path), data, mode=mode)
             self._on_disk = self.tree
 
     def read_back(self) -> None:

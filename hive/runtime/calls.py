@@ -5,9 +5,11 @@ from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 
 from hive.errors import HiveError, Stopped
+from hive.i18n import tr
 from hive.models.types import Message, ToolCall
 from hive.runtime.errors import InvalidCall
 from hive.runtime.tools import Tool
+from hive.storage.files import is_disk_full
 from hive.text import clip
 
 RunCall = Callable[[], Awaitable[Message]]
@@ -45,6 +47,8 @@ async def _answer(call: ToolCall, run: Callable[[], Awaitable[str]], limit: int)
     except HiveError as error:
         return _result(call, f"Error: {error}", limit, failed=True)
     except Exception as error:
+        if is_disk_full(error):
+            raise Stopped(tr("The disk is full. Free some space, then try again.")) from error
         return _result(call, f"Error: {type(error).__name__}: {error}", limit, failed=True)
 
 

@@ -23,7 +23,7 @@ def test_a_home_that_cannot_be_written(command, tmp_path, monkeypatch):
 def test_output_that_cannot_be_written():
     with Path("/dev/full").open("w") as full:
         ran = finished(hive_process("list", stdout=full, stderr=subprocess.PIPE))
-    assert ran.status == 4 and ran.stderr.startswith("hive: The output cannot be written")
+    assert ran.status == 4 and ran.stderr.startswith("hive: The disk is full")
     assert len(ran.stderr.splitlines()) == 1
 
 

@@ -35,7 +35,14 @@ def test_an_idea_becomes_an_installed_and_tested_repository(installs, tmp_path):
         ran = build(server, idea, "--out", tmp_path / "out", "--check", "calc 1 1 | grep 2")
 
     assert (ran.status, ran.json["state"], ran.project) == (0, "DONE", tmp_path / "out")
-    assert [seen.role for seen in server.requests] == ["architect", "planner", "tester", "coder", "reviewer"]
+    assert [seen.role for seen in server.requests] == [
+        "architect",
+        "planner",
+        "tester",
+        "coder",
+        "reviewer",
+        "verifier",
+    ]
     assert [seen.task or "" for seen in server.requests] == ["", "", "T1", "T1", "T1"]
     assert all(idea.strip() in seen.text for seen in server.requests)
     assert "return a + b" not in asked(server, "tester")[0].text

@@ -172,6 +172,6 @@ def test_scaffolding_goes_first_and_declared_dependencies_reach_the_manifest(ins
     )
     with ModelServer(Team(planner=plan(task(), scaffold), coder=coder)) as server:
         ran = build(server)
-    assert git(ran.project, "log", "--format=%s").splitlines() == ["T1: Write calc", "S: Lay out"]
+    assert git(ran.project, "log", "--format=%s").splitlines() == ["Write calc", "Lay out"]
     assert 'dependencies = ["six>=1.16"]' in (ran.project / "pyproject.toml").read_text()
     assert not asked(server, "tester", "S")

@@ -46,7 +46,7 @@ def test_a_worker_does_the_attempt_and_the_orchestrator_keeps_the_record(desk, h
 
     def coder(seen):
         if not seen.tool_results:
-            return Say(calls=[("file_write", {"path": "calc.py", "content": ADD})])
+            return Say(calls=[("file_write", {"path": "calc.py", "content": ADD}), ("run_tests", {})])
         on_box.extend(path.read_text() for path in box.home.glob("hive/attempts/*/trees/*/tree/calc.py"))
         return f"Done, without {key}."
 
@@ -59,7 +59,7 @@ def test_a_worker_does_the_attempt_and_the_orchestrator_keeps_the_record(desk, h
     assert "attempt 1 runs on box" in notes(ran)
     assert len(ran.events("model")) == len(server.requests)
     assert all("only the desk has" in seen.text for seen in asked(server, "coder"))
-    assert "Done, without [redacted]." in str(ran.events("model"))
+    assert "Done, without [redacted by HIVE]." in str(ran.events("model"))
     until(lambda: not box.attempts())
 
 

@@ -89,7 +89,7 @@ class Commands(Toolkit):
         if len(output) <= self._room:
             return output
         name = f"output-{len(list(checkout.scratch.glob('output-*'))) + 1}.txt"
-        write_atomic(checkout.scratch / name, output, point="tool_write")
+        write_atomic(checkout.scratch / name, output)
         lines = output.count("\n") + 1
         return f"{clip(output, self._room)}\n[Cut. All {lines} lines are in $TMPDIR/{name}: use grep, or sed -n.]"
 
