@@ -43,7 +43,7 @@ def test_an_idea_becomes_an_installed_and_tested_repository(installs, tmp_path):
         "reviewer",
         "verifier",
     ]
-    assert [seen.task or "" for seen in server.requests] == ["", "", "T1", "T1", "T1"]
+    assert [seen.task or "" for seen in server.requests] == ["", "", "T1", "T1", "T1", ""]
     assert all(idea.strip() in seen.text for seen in server.requests)
     assert "return a + b" not in asked(server, "tester")[0].text
     assert git(ran.project, "log", "--format=%s") == "T1: Write calc"
