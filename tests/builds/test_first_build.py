@@ -46,7 +46,7 @@ def test_an_idea_becomes_an_installed_and_tested_repository(installs, tmp_path):
     assert [seen.task or "" for seen in server.requests] == ["", "", "T1", "T1", "T1", ""]
     assert all(idea.strip() in seen.text for seen in server.requests)
     assert "return a + b" not in asked(server, "tester")[0].text
-    assert git(ran.project, "log", "--format=%s") == "T1: Write calc"
+    assert git(ran.project, "log", "--format=%s") == "Write calc"
     assert git(ran.project, "status", "--porcelain") == ""
     assert "calc 20 22" in (ran.project / "README.md").read_text()
     assert 'calc = "calc:main"' in (ran.project / "pyproject.toml").read_text()
