@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from hive.gates.dynamic.baseline import Baseline
 from hive.gates.dynamic.testing import run_selection, selection, with_patience
+from hive.gates.dynamic.usage import Usage
 from hive.gates.examples.reading import UserChecks
 from hive.gates.examples.rendering import ExampleTest, with_examples
 from hive.gates.static.protected import altered_tests
@@ -40,6 +41,7 @@ class RequiredChecks:
     kept_checks: Collection[str] = ()
     unfinished: Collection[str] = ()  # files that a task still to come will write
     launch: Launch | None = None
+    usages: Sequence[Usage] = ()  # what might stand under "Run it"
     fresh: bool = False
     whole: bool = False  # the whole suite, rather than the tests near the change
     watched: Collection[str] = ()  # files of old tests that earlier work broke

@@ -34,6 +34,7 @@ GATES: tuple[Callable[[Candidate], Failure | None], ...] = (
     planned.proof_commands,
     steadiness,
     trial.launch,
+    trial.usage,
 )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from string import Template
 
 from hive.i18n import tr
+from hive.recipes import browsers
 from hive.recipes.checkouts import HELPERS, PYTHON, Checkout
 from hive.recipes.ecosystems import ecosystem
 from hive.recipes.recipe import SETUP_ROLE, Part, Recipe
@@ -50,6 +51,9 @@ def offline_checkout(
     writable = [worktree.folder, scratch]
     readable = [installed, HELPERS, *readable, *worktree.barriers(), *toolchain_paths(PYTHON)]
     readable += (Path(path).expanduser() for path in limits.readable)
+    if browser := browsers.find_browser():
+        shared[browsers.VARIABLE] = browser
+        readable += browsers.browser_paths(browser)
     if downloads:
         (build_cache := worktree.root / "cache").mkdir(exist_ok=True)
         shared |= {

@@ -204,7 +204,7 @@ class Environments(Project):
         installed = cache.installed_once(identity, share) if identity else root / "installed"
         run("" if identity else stack.install, installed)
         run(stack.package if package else "", installed, packaging=True)
-        checkout = self._describe(tree, root, scratch, installed, from_source=not package)
+        checkout = self._describe(tree, root, scratch, installed, from_source=not (package and stack.package))
         self.lay_out(checkout, tree)
         return checkout
 

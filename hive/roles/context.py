@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
+from hive.recipes.browsers import find_browser
 from hive.recipes.recipe import Recipe
 from hive.recipes.stacks import Stack
 from hive.roles.policy import RolePolicy
@@ -63,4 +64,6 @@ class RoleContext:
         }
         notes = self.notes[: policy.most_notes] if self.roles[role].memory else ()
         shared |= {"stack": stack, "part": part, "notes": notes, "small": policy.small}
+        is_web = self.stack.name in ("react", "fullstack") or bool(self.brief and self.brief.kind == "web")
+        shared["browser"] = is_web and bool(find_browser())
         return render(*templates, **shared | values)

@@ -22,6 +22,7 @@ DISTRIBUTION = "hive-builder"
 # The module that shows each extra to be present.
 EXTRAS = {
     "bedrock": "boto3",
+    "browser": "playwright",
     "vertex": "google.auth",
     "cluster": "distributed",
     "embedded": "mistralrs",

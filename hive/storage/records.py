@@ -142,6 +142,8 @@ class GateResult(Struct):
     skipped: list[str] = []  # new tests that skip themselves on this machine
     doubts: list[str] = []  # what only suggests a stub or a recited answer, for the Reviewer to judge
     proved: list[str] = []  # the plan's commands that failed at the start and succeed now
+    ran: list[str] = []  # the lines that show how to run the project, each of which was run
+    screenshots: dict[str, str] = {}  # by the page's URL: a PNG, in the build's git store
 
 
 class Issue(Struct, frozen=True):

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from hive.errors import Stopped
-from hive.gates.dynamic.launch import launch_failure, readme_command
+from hive.gates.dynamic.launch import readme_command, try_launch
 from hive.recipes.environments import Environments
 from hive.recipes.stacks import Stack
 from hive.settings.schema import Sandbox, Settings
@@ -90,9 +90,9 @@ def open_checkout(tmp_path, tree_of, installs):
 
 
 def test_a_server_that_crashes_shows_why(open_checkout):
-    failure = launch_failure(
-        open_checkout, Launch("echo no such module; exit 3", f"http://127.0.0.1:{free_port()}/")
-    )
+    failure = try_launch(
+        Launch("echo no such module; exit 3", f"http://127.0.0.1:{free_port()}/"), lambda: open_checkout
+    ).failure
     assert failure.detail.splitlines() == [
         "no such module",
         "The server ended, with status 3, before it answered.",
@@ -101,7 +101,7 @@ def test_a_server_that_crashes_shows_why(open_checkout):
 
 def test_another_server_cannot_answer_for_the_project(open_checkout):
     with socket.create_server(("127.0.0.1", 0)) as other, pytest.raises(Stopped, match="Another program"):
-        launch_failure(open_checkout, Launch("sleep 5", f"http://127.0.0.1:{other.getsockname()[1]}/"))
+        try_launch(Launch("sleep 5", f"http://127.0.0.1:{other.getsockname()[1]}/"), lambda: open_checkout)
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ def examine(offline: bool) -> Iterator[Finding]:
         "engines": machine.check_engines,
         "git": machine.check_git,
         "sandbox": machine.check_sandbox,
+        "browser": machine.check_browser,
         "memory": files.check_memory,
         "skill": files.check_skill,
         "daemon": machine.check_daemon,

@@ -45,6 +45,7 @@ def show(finding: Finding) -> None:
         "memory": tr("Memory"),
         "skill": tr("Skill"),
         "daemon": tr("Daemon"),
+        "browser": tr("Browser"),
         "disk": tr("Disk"),
         "versions": tr("Versions"),
         "tools": tr("Tools"),

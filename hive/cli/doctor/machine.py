@@ -9,7 +9,10 @@ from hive.cli.doctor.findings import Result
 from hive.cli.terminal.display import edit_command, size
 from hive.daemon.control import daemon_status
 from hive.engines.records import load_engines
+from hive.gates.dynamic.pages import browser_obstacle
 from hive.i18n import tr
+from hive.recipes.browsers import find_browser, playwright_folders
+from hive.settings import install
 from hive.settings.paths import hive_home, settings_file
 from hive.settings.schema import Settings
 from hive.workspace.sandbox import find_sandbox
@@ -74,6 +77,20 @@ def check_sandbox(settings: Settings) -> list[Result]:
     elif settings.sandbox.allow_tcp:
         results.append(Result("warn", tr("sandbox.allow_tcp is true, so commands can connect to any host.")))
     return results
+
+
+def check_browser(settings: Settings) -> list[Result]:
+    if not (browser := find_browser()):
+        fix = "brew install --cask google-chrome" if sys.platform == "darwin" else install_command("chromium")
+        return [Result("skip", tr("no Chromium was found, so web pages are fetched but not opened"), fix)]
+    if not playwright_folders():
+        detail = tr("the browser extra is not installed, so web pages are fetched but not opened")
+        return [Result("skip", detail, install.install_command("browser"))]
+    if not (sandbox := find_sandbox(settings.sandbox.backend)):
+        return [Result("skip", tr("not tried, since there is no sandbox"))]
+    if obstacle := browser_obstacle(browser, sandbox, settings.sandbox.memory_mb):
+        return [Result("warn", tr("{path} does not start in the sandbox: {why}", path=browser, why=obstacle))]
+    return [Result("ok", browser)]
 
 
 def check_daemon(settings: Settings) -> list[Result]:

@@ -2,15 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 from hive.gates.candidate import Candidate
-from hive.gates.dynamic.launch import launch_failure
+from hive.gates.dynamic.launch import Launched, try_launch
 from hive.gates.dynamic.luck import unsteady_failure
 from hive.gates.dynamic.regression import regressions
+from hive.gates.dynamic.usage import Usage, try_usages
 from hive.gates.dynamic.user_checks import rebuild, run_user_checks
 from hive.gates.static.imports import undeclared_imports
 from hive.i18n import english
 from hive.recipes.cases import Case, TestRun
+from hive.recipes.checkouts import Checkout
+from hive.recipes.plain_install import without_test_tools
 from hive.storage.records import Failure
 from hive.workspace.worktrees import with_submodules
 
@@ -122,9 +127,31 @@ def other_tests(candidate: Candidate) -> Failure | None:
 def launch(candidate: Candidate) -> Failure | None:
     if not (wanted := candidate.required.launch):
         return None
-    rebuild(candidate.environments, candidate.checkout, candidate.with_examples[0])
     candidate.result.launched = wanted.command
-    return launch_failure(candidate.checkout, wanted)
+    return _noted(candidate, try_launch(wanted, partial(_users_copy, candidate)))
+
+
+def usage(candidate: Candidate) -> Failure | None:
+    def start(usage: Usage) -> Checkout:
+        # The user's sessions are typed in the folder that they named.
+        folder = candidate.environments.focus if usage.kind == "session" else ""
+        return replace(_users_copy(candidate), cwd=folder)
+
+    candidate.result.ran, seen = try_usages(candidate.required.usages, start)
+    return _noted(candidate, seen)
+
+
+def _users_copy(candidate: Candidate) -> Checkout:
+    tree = candidate.with_examples[0]
+    rebuild(candidate.environments, candidate.checkout, tree)
+    return without_test_tools(candidate.checkout, candidate.recipe, tree)
+
+
+def _noted(candidate: Candidate, seen: Launched) -> Failure | None:
+    result, store = candidate.result, candidate.tree.store
+    result.unguarded = [*result.unguarded, *seen.unguarded]
+    result.screenshots |= {url: store.store(picture) for url, picture in seen.screenshots.items()}
+    return seen.failure
 
 
 def _test_failure(run: TestRun, red: Sequence[tuple[str, str]], gate: str) -> Failure | None:

@@ -12,8 +12,11 @@ _STARTING = 503
 _GRACE_SECONDS = 3  # for a command that puts its server in the background and ends
 
 
-def visit(command: str, url: str, seconds: float) -> str | int | None:
-    """What went wrong, if anything. The sandbox stops the server when this process ends."""
+def visit(command: str, url: str, seconds: float, look: str) -> str | int | None:
+    """What went wrong, if anything. The shell line `look` is run if the answer is a web page, or leads on.
+
+    The sandbox stops the server when this process ends.
+    """
     parts = urlsplit(url)
     host, port = parts.hostname or "127.0.0.1", parts.port or 80
     page = quote(f"{parts.path or '/'}?{parts.query}".removesuffix("?"), safe="%/?&=:@+,;")
@@ -33,6 +36,9 @@ def visit(command: str, url: str, seconds: float) -> str | int | None:
                 deadline = min(deadline, time.monotonic() + (0 if server.returncode else _GRACE_SECONDS))
         else:
             if response.status < 400:
+                if "html" in response.getheader("Content-Type", "") or response.getheader("Location"):
+                    connection.close()  # a server may take one client at a time
+                    subprocess.run(look, shell=True, check=False)
                 return None
             problem = f"GET {url} gave {response.status}.\n{body}"
             if response.status != _STARTING:
@@ -56,4 +62,4 @@ def _becomes_free(host: str, port: int, seconds: float) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(visit(sys.argv[1], sys.argv[2], float(sys.argv[3])))
+    sys.exit(visit(sys.argv[1], sys.argv[2], float(sys.argv[3]), sys.argv[4]))

@@ -1,35 +1,34 @@
 """The files that code adds to a finished project: how to run it, and what changed."""
 
-import ast
 import re
 import shlex
 import time
 from contextlib import suppress
 
-from hive.gates.dynamic.launch import readme_command
+from hive.gates.dynamic.usage import Usage
 from hive.gates.examples.rendering import with_examples
-from hive.gates.static.python import Function, parse
 from hive.orchestrator.context import BuildContext, BuildSetup
+from hive.orchestrator.delivery.usages import usages
 from hive.orchestrator.preparation import prepare
 from hive.recipes.checkouts import InstallError
 from hive.recipes.dependencies import with_locks
 from hive.recipes.folders import Folder, strings, table
-from hive.recipes.manifests import module_name, python_scripts
 from hive.recipes.stacks import Stack
 from hive.roles.prompts import fenced
 from hive.storage.records import Changes
 from hive.workspace.trees import Tree
 
 
-def finished_tree(context: BuildContext) -> tuple[Tree, list[str]]:
-    """The project as it will be delivered, and the lines that show how to run it."""
+def finished_tree(context: BuildContext) -> tuple[Tree, list[Usage]]:
+    """The project as it will be delivered, and the ways in which it might be run."""
     setup, checkpoint = prepare(context), context.checkpoint
     assembler = setup.assembler
     tree = assembler.with_commands(assembler.assemble(context.accepted_results()))
     tree, _ = with_examples(setup.environments.recipe, tree, setup.checks, assembler.origin)
     if not assembler.origin.entries and any(part.lock for part in setup.environments.recipe.parts):
         tree = tree.overlay(_first_locks(context, tree))
-    usage = _usage(context, setup, tree)
+    ways = usages(setup, tree, checkpoint.launch)
+    usage = ways[0].lines if ways else []
     files = {} if assembler.existing else {"README.md": _readme(setup, tree, usage, bool(checkpoint.launch))}
     if (
         checkpoint.version > 1
@@ -37,7 +36,7 @@ def finished_tree(context: BuildContext) -> tuple[Tree, list[str]]:
         and "CHANGELOG.md" not in tree.changes_since(assembler.origin)
     ):
         files["CHANGELOG.md"] = _changelog(context, tree.text("CHANGELOG.md"))
-    return tree.with_files(files), usage
+    return tree.with_files(files), ways
 
 
 def test_commands(stack: Stack, tree: Tree) -> list[str]:
@@ -64,42 +63,6 @@ def _first_locks(context: BuildContext, tree: Tree) -> Changes:
         return {}
 
     return context.journal.once(f"p{context.checkpoint.plan}.locks", Changes, lock, lambda _: "")
-
-
-def _usage(context: BuildContext, setup: BuildSetup, tree: Tree) -> list[str]:
-    checks = setup.checks
-    if launch := context.checkpoint.launch:
-        return [launch.command]
-    if checks.sessions:
-        return [step.source for step in checks.sessions[-1][:3]]
-    if launch := readme_command(tree.text("README.md")):
-        return [launch.command]
-    if checks.path in tree:
-        first = tree.text(checks.path).partition("def test_example_1():")[2].partition("\n\n\n")[0]
-        imports = re.findall(r"^    ((?:from|import) .*)", first, re.MULTILINE)
-        proof = next(at for at, example in enumerate(checks.python) if example.proves)
-        steps = [*imports, *(example.source for example in checks.python[: proof + 1])]
-        want = checks.python[proof].want
-        return ["python", *(f">>> {step}" for step in dict.fromkeys(steps)), *([want] if want else [])]
-    if "pyproject.toml" in setup.assembler.stack.manifests and (scripts := python_scripts(tree)):
-        return list(scripts)[:3]
-    return _entry_points(setup, tree)
-
-
-def _entry_points(setup: BuildSetup, tree: Tree) -> list[str]:
-    changed = tree.changes_since(setup.assembler.origin)
-    imports = []
-    for path, text in tree.texts(
-        path for path in changed if path.endswith(".py") and not setup.environments.recipe.is_test(path)
-    ):
-        if re.search(r"^if __name__ == .__main__.:", text, re.MULTILINE):
-            return [f"python {path}"]
-        body = module.body if (module := parse(text)) else []
-        if names := [
-            n.name for n in body if isinstance(n, Function | ast.ClassDef) and not n.name.startswith("_")
-        ]:
-            imports.append(f">>> from {module_name(path)} import {', '.join(names[:8])}")
-    return ["python", *imports[:5]] if imports else []
 
 
 def _readme(setup: BuildSetup, tree: Tree, usage: list[str], was_launched: bool) -> str:

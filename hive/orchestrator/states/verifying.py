@@ -7,6 +7,7 @@ from msgspec import structs
 
 from hive.builds.checkpoint import Setback
 from hive.gates.candidate import Candidate
+from hive.gates.dynamic.usage import Usage
 from hive.gates.order import describe, run_checks
 from hive.i18n import english
 from hive.orchestrator.context import BuildContext, BuildSetup
@@ -22,8 +23,8 @@ from hive.workspace.trees import Tree
 
 
 def verifying(context: BuildContext) -> Move:
-    checkpoint, (tree, usage) = context.checkpoint, finished_tree(context)
-    verification = _verification(context, tree, usage)
+    checkpoint, (tree, usages) = context.checkpoint, finished_tree(context)
+    verification = _verification(context, tree, usages)
     failure = verification.gates.failure or lack_of_evidence(verification)
     if not failure and checkpoint.looks < max(context.settings.proof.second_looks, 1):
         look = take_a_second_look(context, tree)
@@ -55,13 +56,15 @@ def _found_by(look: SecondLook) -> Failure | None:
     )
 
 
-def _verification(context: BuildContext, tree: Tree, usage: list[str]) -> Verification:
+def _verification(context: BuildContext, tree: Tree, usages: list[Usage]) -> Verification:
     checkpoint, setup = context.checkpoint, prepare(context)
     stack, recipe = setup.assembler.stack, setup.environments.recipe
     has_readme = recipe.is_stack or not setup.environments.existing
 
     def verify() -> GateResult:
         required = replace(required_of(context, context.accepted_results()), fresh=True, whole=True)
+        # Work that is only judged is not delivered, so nothing is said of how to run it.
+        required = replace(required, usages=() if checkpoint.only_judges else usages)
         origin, words = setup.assembler.origin, setup.runner.context.words.text
         return run_checks(Candidate(setup.environments, tree, origin, required, origin, words))
 
@@ -78,7 +81,7 @@ def _verification(context: BuildContext, tree: Tree, usage: list[str]) -> Verifi
         evidence=gather_evidence(context, gates),
         proving_checks=[label for label in setup.proving_checks if gates.checks.get(label)],
         install=list(stack.readme_install) if has_readme else [],
-        run=usage,
+        run=gates.ran or ([gates.launched] if gates.launched else []),
         test=test_commands(stack, tree) if has_readme else [],
         unguarded=[*setup.unguarded, *gates.unguarded, *_also_unguarded(setup, tree, gates)],
     )
