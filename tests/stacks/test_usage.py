@@ -117,6 +117,12 @@ def test_a_crash_fails_whichever_line_shows_it(start, source, usage):
     assert "Traceback" in try_usages([usage], start(source))[1].failure.detail
 
 
+def test_a_session_that_calls_a_test_tool_is_neither_shown_nor_refused(start):
+    lines, seen = try_usages([Usage("session", ("python -S -m pytest",))], start(""))
+    assert (lines, seen.failure) == ([], None)
+    assert "No module named pytest" in seen.unguarded[0]
+
+
 def test_an_example_may_show_an_exception(start):
     usage = Usage("prompt", ("import app", "app.half(1)"), "ValueError: odd")
     lines, seen = try_usages([usage], start("def half(n): raise ValueError('odd')"))

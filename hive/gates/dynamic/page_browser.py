@@ -45,7 +45,8 @@ def open_page(url: str, folder: Path) -> None:
         try:
             page.goto(url, timeout=_LOAD_MS)
         except Error as error:
-            errors.append(f"The page did not finish loading: {error.message.splitlines()[0]}")
+            if "net::ERR_" not in error.message:  # which is among the failed requests
+                errors.append(f"The page did not finish loading: {error.message.splitlines()[0]}")
         else:
             with suppress(Error):
                 page.wait_for_load_state("networkidle", timeout=_QUIET_MS)

@@ -31,6 +31,7 @@ _LACKS_SOMETHING = re.compile(
     r"|ENOTFOUND|EAI_AGAIN|ECONNREFUSED|ENETUNREACH"
     r"|TclError|tkinter'|libtk|curses\.error|termios\.error|pygame\.error|Inappropriate ioctl|/dev/tty|setRawMode"
 )
+_NO_TOOL = re.compile(r"python[\d.]*: No module named \w+$", re.MULTILINE)
 _NO_FILE = re.compile(r"(?im)^.*(?:FileNotFound|ENOENT|\(os error 2\)|NoSuchFile).*$")
 
 
@@ -80,10 +81,11 @@ def _session(usage: Usage, start: Callable[[], Checkout]) -> tuple[list[str], La
     checkout = start()
     for step in usage.steps:
         done = checkout.serve(step)
+        # The step itself calls a test tool, which no change to the project would bring.
+        if done.code in NOT_STARTED or done.timed_out or _NO_TOOL.search(done.stderr):
+            return [], _not_shown(checkout, step, done)
         if is_crash(done.code, done.output) and not _is_expected(done, usage.want):
             return [], Launched(crash_failure(checkout, step, done.output))
-        if done.code in NOT_STARTED or done.timed_out:
-            return [], _not_shown(checkout, step, done)
     return usage.lines, Launched() if is_crash(1, usage.want) else unmasked(usage.steps, start)
 
 
