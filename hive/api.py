@@ -105,7 +105,10 @@ def resume(
     out: Place | None = None,
     **flags: Unpack[Flags],
 ) -> Outcome:
-    """Go on after a crash, a stop, a question or a failure. By default with this folder's build, else the latest."""
+    """Go on after a crash, a stop, a question or a failure. By default with this folder's build, else the latest.
+
+    A change that `verify` has refuted is judged again only with a `hint`.
+    """
     from hive.entry import inputs
     from hive.orchestrator import requests
 
@@ -113,6 +116,7 @@ def resume(
         return turn.carry_out(
             find_build(build),
             lambda runner: requests.request_resume(runner, turn.adopt, answer, hint, inputs.resolved(out)),
+            rejudges=hint is not None or answer is not None,
         )
 
 
@@ -132,7 +136,8 @@ def change(
         words, _ = inputs.read_request(request, file, None, turn.settings)
         commands = inputs.checked_commands(check, turn.settings)
         return turn.carry_out(
-            find_build(build), lambda runner: requests.request_change(runner, turn.adopt, words, commands)
+            find_build(build, with_versions=True),
+            lambda runner: requests.request_change(runner, turn.adopt, words, commands),
         )
 
 

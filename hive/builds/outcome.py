@@ -1,6 +1,7 @@
 """A build as a person or a program wants to see it, read from its files. It may still be running."""
 
 import json
+from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -22,6 +23,8 @@ from hive.storage.records import (
     Survivor,
     Verification,
 )
+
+Verdict = Literal["verified", "refuted", "unproved"]
 
 
 class TaskOutcome(Struct):
@@ -58,10 +61,13 @@ class Outcome(Struct, kw_only=True):
     strength: Strength | None = None  # with --thorough: the sum over this version's tasks
     protected: list[ProtectedChange] = []  # old tests and checks that were changed, each with its ruling
     survivors: list[Survivor] = []  # sabotage that no test noticed
+    doubts: list[str] = []  # what only suggests a stub or a recited answer
     second_look: SecondLook | None = None
     judged: bool = False  # someone else's change, for `hive verify`
-    verdict: Literal["verified", "refuted", "unproved"] | None = None  # on that change
+    verdict: Verdict | None = None  # on that change
     failing_tests: str | None = None  # the path of a patch that adds those which refute it
+    report: str | None = None  # the paths of the page and the Markdown that come with a verdict
+    markdown: str | None = None
     install: list[str] = []
     run: list[str] = []
     test: list[str] = []
@@ -98,7 +104,7 @@ def outcome_of(build: Build, *, running: bool | None = None) -> Outcome:
     outcome = Outcome(
         build=build.id,
         state=checkpoint.state,
-        project=checkpoint.project or None,
+        project=(build.request.existing if checkpoint.only_judges else checkpoint.project) or None,
         workspace=str(build.folder),
         branch=checkpoint.versions[-1].branch or None if checkpoint.versions else None,
         version=checkpoint.version,
@@ -115,14 +121,8 @@ def outcome_of(build: Build, *, running: bool | None = None) -> Outcome:
         tokens=checkpoint.usage.total_tokens,
         seconds=checkpoint.seconds,
         judged=checkpoint.only_judges,
-        failing_tests=str(build.failing_tests) if has_failed and build.failing_tests.exists() else None,
     )
-    verified = (
-        build.verification(checkpoint.versions[-1].restores or checkpoint.version)
-        if checkpoint.versions
-        else None
-    )
-    if verified and (checkpoint.state is State.DONE or (has_failed and outcome.judged)):
+    if verified := final_verification(build, checkpoint):
         results = build.accepted_results(checkpoint)
         if outcome.judged and not results:
             results = [build.result(checkpoint.current, checkpoint.tasks[checkpoint.current].attempt)]
@@ -131,19 +131,44 @@ def outcome_of(build: Build, *, running: bool | None = None) -> Outcome:
             each for result in results if result.sabotage for each in result.sabotage.survivors
         ]
         outcome.second_look = verified.second_look
-        if outcome.judged:
-            outcome.verdict = (
-                "verified" if not has_failed else "refuted" if _is_refuted(verified) else "unproved"
-            )
+        outcome.doubts = [doubt for result in results for doubt in result.gates.doubts]
+        if verdict := verdict_on(build, checkpoint):
+            outcome.verdict = verdict
+            outcome.report, outcome.markdown = _if_there(build.page), _if_there(build.markdown)
+            outcome.failing_tests = _if_there(build.failing_tests) if verdict == "refuted" else None
         outcome.requirements, outcome.checks = verified.evidence, verified.gates.checks
         outcome.tests_passed = verified.gates.tests_passed
         runs = [verified.gates, *(result.gates for result in results)]
         outcome.flaky = list(dict.fromkeys(test for gates in runs for test in gates.flaky))
         outcome.project_checks, outcome.unguarded = verified.gates.project_checks, verified.unguarded
-        outcome.install, outcome.run, outcome.test = verified.install, verified.run, verified.test
+        if not has_failed:
+            outcome.install, outcome.run, outcome.test = verified.install, verified.run, verified.test
         own = [task for task in outcome.tasks if build.task(task.key).version == verified.version]
         outcome.strength = total_strength([task.strength for task in own if task.strength])
     return outcome
+
+
+def final_verification(build: Build, checkpoint: Checkpoint) -> Verification | None:
+    """The evidence that a build ended on. A failed one has it only if the evidence itself fell short."""
+    if checkpoint.state not in (State.DONE, State.FAILED):
+        return None
+    verified = build.verification(checkpoint.versions[-1].restores or checkpoint.version)
+    if not verified or checkpoint.state is State.DONE or checkpoint.only_judges:
+        return verified
+    return None if verified.gates.failure or checkpoint.with_status("pending", "running") else verified
+
+
+def verdict_on(build: Build, checkpoint: Checkpoint) -> Verdict | None:
+    """None unless `hive verify` has come to one."""
+    if not (checkpoint.only_judges and (verified := final_verification(build, checkpoint))):
+        return None
+    return (
+        "verified" if checkpoint.state is State.DONE else "refuted" if _is_refuted(verified) else "unproved"
+    )
+
+
+def _if_there(path: Path) -> str | None:
+    return str(path) if path.exists() else None
 
 
 def _is_refuted(verified: Verification) -> bool:

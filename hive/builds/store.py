@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from hive.builds.checkpoint import Checkpoint
 from hive.builds.ledger import read_checkpoint
+from hive.builds.states import State
 from hive.errors import HiveError, Stopped, UsageError
 from hive.i18n import tr
 from hive.settings.paths import workspaces_dir
@@ -53,6 +54,7 @@ class Build:
         self.checkpoint_path = folder / "checkpoint.json"
         self.best_work = folder / "best"
         self.failing_tests = folder / "failing-tests.patch"
+        self.page, self.markdown = folder / "report.html", folder / "report.md"
         # Tasks and results never change once the checkpoint refers to them.
         self.task = cache(lambda key: self._read(f"tasks/{key}.json", PlannedTask))
         self.result = cache(lambda key, attempt: self._read(f"results/{key}-{attempt}.json", AttemptResult))
@@ -193,24 +195,33 @@ def all_builds() -> list[Build]:
     return [Build(each) for each in sorted(created, key=lambda folder: (folder.name[:15], created[folder]))]
 
 
-def find_build(name: str | None) -> Build:
+def find_build(name: str | None, *, with_versions: bool = False) -> Build:
     """By its id, a unique start or end of that, or its project's name or folder.
 
     With no name it is the latest; inside a project, the latest of that project's.
+    `with_versions` passes over those of `hive verify`, unless one is named by its id or there is no other.
     """
     builds = all_builds()
+    made = [build for build in builds if not _only_judges(build)] if with_versions else []
     if not name:
         if not builds:
             raise UsageError(tr('There is no build yet. Start one with `hive build "your idea"`.'))
         in_project = Path(".git").exists()
+        builds = made or builds
         return next((build for build in reversed(builds) if in_project and _delivers(build, ".")), builds[-1])
     found = [build for build in builds if build.id.startswith(name) or build.id.endswith(name)]
-    found = found or [build for build in builds if _delivers(build, name)][-1:]
+    found = found or [build for build in (*builds, *made) if _delivers(build, name)][-1:]
     if len(found) == 1:
         return found[0]
     if found:
         raise UsageError(tr("{name!r} fits several builds. `hive list` shows their ids.", name=name))
     raise UsageError(tr("There is no build {name!r}. `hive list` shows those that exist.", name=name))
+
+
+def _only_judges(build: Build) -> bool:
+    with suppress(HiveError):
+        return build.checkpoint().only_judges
+    return False
 
 
 def _delivers(build: Build, name: str) -> bool:
@@ -226,6 +237,9 @@ def _delivers(build: Build, name: str) -> bool:
 def state_and_project(folder: Path) -> tuple[str, str]:
     """Empty for a damaged build. `hive resume` is the one to explain what is wrong with it."""
     with suppress(HiveError, OSError):
-        checkpoint = Build(folder).checkpoint()
-        return checkpoint.state.value, checkpoint.project
+        build = Build(folder)
+        checkpoint = build.checkpoint()
+        # A refusal is as finished as an approval: there is no work to go on with.
+        is_refusal = checkpoint.only_judges and checkpoint.state is State.FAILED and build.verification(1)
+        return (State.DONE if is_refusal else checkpoint.state).value, checkpoint.project
     return "", ""

@@ -123,7 +123,9 @@ def _handed_on(outcome: Outcome, flags: dict[str, Any]) -> str:
 
         idle = "" if daemon_status().running else " " + tr("It waits for `hive start`.")
         return tr("Build {build} is queued.", build=outcome.build) + idle
-    is_detached = flags["detach"] and outcome.state is not State.DONE
+    is_detached = (
+        flags["detach"] and outcome.state is not State.DONE and (outcome.running or not outcome.verdict)
+    )
     return tr("Build {build} is running in the background.", build=outcome.build) if is_detached else ""
 
 

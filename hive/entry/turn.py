@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import structs
 
 from hive.builds.checkpoint import Options
-from hive.builds.outcome import Outcome, outcome_of
+from hive.builds.outcome import Outcome, outcome_of, verdict_on
 from hive.builds.states import State
 from hive.builds.store import Build
 from hive.entry import preflight
@@ -35,6 +35,14 @@ from hive.workspace.sandbox import Sandbox
 
 class _Unanswered(Waiting):
     pass
+
+
+def _stands_refuted(runner: BuildRunner) -> bool:
+    """A hint that no run has taken up reopens it: `detach` records one, and leaves the rest to a plain resume."""
+    if verdict_on(runner.build, runner.checkpoint) != "refuted":
+        return False
+    changes = [each for each in runner.build.audit().events() if each.kind in ("transition", "input")]
+    return changes[-1].kind == "transition"
 
 
 class Turn:
@@ -101,17 +109,29 @@ class Turn:
             store_variables(build.folder, self._variables)
         return options
 
-    def carry_out(self, build: Build, request: Callable[[BuildRunner], None]) -> Outcome:
-        """`request` records what the user asked for. Then the build runs, here or in the background."""
+    def carry_out(
+        self, build: Build, request: Callable[[BuildRunner], None], *, rejudges: bool = True
+    ) -> Outcome:
+        """`request` records what the user asked for. Then the build runs, here or in the background.
+
+        Unless it `rejudges`, a refuted change stays refuted: the same code is not tried until it is lucky.
+        """
         publish(Progress("opened", build.id))
         with ExitStack() as held:
             held.enter_context(build.locked())
             runner = BuildRunner(build, self.settings, on_event=self._on_event, stop=self._stop)
             try:
                 runner.recover()
-                request(runner)
-                if runner.checkpoint.state is not State.DONE and not self._detach:
+                stands = not rejudges and _stands_refuted(runner)
+                if not stands:
+                    request(runner)
+                is_over = stands or runner.checkpoint.state is State.DONE
+                if not (is_over or self._detach):
                     self._drive(runner)
+                if verdict_on(build, runner.checkpoint):
+                    from hive.report.writing import write_judgement
+
+                    write_judgement(build)  # under the lock, so that whoever waits finds it
                 if runner.checkpoint.state is State.DONE:
                     learn_from(build, runner.checkpoint, self.settings)
             except (Stopped, OSError) as error:
@@ -122,7 +142,7 @@ class Turn:
             finally:
                 # After an interrupt, a worker may still be storing a reply that is paid for.
                 runner.workers.when_idle(held.pop_all().close)
-        if self._detach and runner.checkpoint.state is not State.DONE:
+        if self._detach and not is_over:
             start_in_background(build)
             return outcome_of(build)
         return outcome_of(build, running=False)

@@ -5,11 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from hive.builds.checkpoint import Checkpoint, Version
+from hive.builds.outcome import Verdict, final_verification, verdict_on
 from hive.builds.states import State
 from hive.builds.store import Build
 from hive.gates.static.declared import covering_tests
 from hive.models.types import Usage
 from hive.report.diffs import Diff, DiffReader
+from hive.report.screenshots import Screenshot, read_screenshots
 from hive.report.trail import Chapter, read_chapters
 from hive.storage.records import (
     AttemptResult,
@@ -18,8 +20,10 @@ from hive.storage.records import (
     DamagedRecord,
     GateResult,
     PlannedTask,
+    ProtectedChange,
     Review,
     Ruling,
+    SecondLook,
     Verification,
 )
 from hive.workspace.git import GitError
@@ -67,7 +71,7 @@ class TaskView:
 class Requirement:
     number: int
     text: str
-    status: str  # verified, kept or unverified; before delivery: passing, failing or open
+    status: str  # that of its evidence; before there is any: passing, failing or open
     tests: dict[str, bool | None]  # None: did not run
     tasks: list[str]
     note: str = ""
@@ -82,12 +86,27 @@ class Edition:
     request: str
     chapter: Chapter
     brief: Brief | None = None
-    verification: Verification | None = None  # set once it is delivered
+    verification: Verification | None = None  # set once it has ended on one
     tasks: list[TaskView] = field(default_factory=list)
     requirements: list[Requirement] = field(default_factory=list)
     checks: dict[str, bool | None] = field(default_factory=dict)
     diffs: list[Diff] = field(default_factory=list)
+    screenshots: list[Screenshot] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)  # records that could not be read
+
+    @property
+    def results(self) -> dict[str, AttemptResult]:
+        """By task, of the work that counts."""
+        return {task.key: task.result for task in self.tasks if task.result and task.status != "dropped"}
+
+    @property
+    def protected(self) -> list[ProtectedChange]:
+        changes = (change for result in self.results.values() for change in result.protected)
+        return sorted(changes, key=lambda change: bool(change.ruling))
+
+    @property
+    def second_look(self) -> SecondLook | None:
+        return self.verification.second_look if self.verification else self.chapter.look
 
     @property
     def assumed(self) -> list[str]:
@@ -103,6 +122,8 @@ class Dossier:
     store: str
     best_work: str
     editions: list[Edition]  # the latest first
+    verdict: Verdict | None = None
+    failing_tests: str = ""
 
     @property
     def name(self) -> str:
@@ -118,8 +139,9 @@ class Dossier:
         return sum((edition.chapter.usage for edition in self.editions), Usage())
 
 
-def gather(build: Build) -> Dossier:
-    running, checkpoint = build.is_running(), build.checkpoint()
+def gather(build: Build, *, running: bool | None = None) -> Dossier:
+    running = build.is_running() if running is None else running
+    checkpoint = build.checkpoint()
     audit, diffs = build.audit(), DiffReader(build.store)
     chapters = read_chapters(audit, checkpoint.version)
     chapters[-1].tasks = checkpoint.tasks  # the trail of a running build has moved on since
@@ -129,7 +151,13 @@ def gather(build: Build) -> Dossier:
     ]
     has_best = checkpoint.state is State.FAILED and build.best_work.is_dir()
     best_work = str(build.best_work) if has_best else ""
-    dossier = Dossier(build.request, checkpoint, running, str(build.store.folder), best_work, editions)
+    verdict = verdict_on(build, checkpoint) if editions[0].verification else None
+    patch = str(build.failing_tests) if verdict == "refuted" and build.failing_tests.exists() else ""
+    store = str(build.store.folder)
+    dossier = Dossier(build.request, checkpoint, running, store, best_work, editions, verdict, patch)
+    if verified := dossier.current.verification:
+        taken = verified.gates.screenshots
+        dossier.current.screenshots += read_screenshots(build.store, taken, dossier.current.gaps)
     dossier.current.gaps += [f"audit/{name}" for name in audit.damaged]
     return dossier
 
@@ -168,6 +196,8 @@ def _edition(
     try:
         if version.commit and not version.restores:
             edition.brief, edition.verification = build.brief(number), build.verification(number)
+        elif number == checkpoint.version and not version.restores:
+            edition.verification = final_verification(build, checkpoint)
     except DamagedRecord as error:
         edition.gaps.append(str(error))
     try:
@@ -185,8 +215,8 @@ def _edition(
 
 def _diffs(edition: Edition, reader: DiffReader) -> Iterator[Diff]:
     """Before delivery there is no one tree to show, and making one would mean writing to the build."""
-    if edition.version.commit:
-        yield reader.read(edition.version.start or EMPTY_TREE, edition.version.commit)
+    if end := edition.version.head or edition.version.commit:
+        yield reader.read(edition.version.start or EMPTY_TREE, end)
         return
     for task in edition.tasks:
         if task.status != "dropped" and task.result and task.result.tree != task.result.base:
@@ -200,7 +230,10 @@ def _requirements(edition: Edition) -> Iterator[Requirement]:
         tasks = [t for t in edition.tasks if number in t.plan.requirements and t.status != "dropped"]
         keys = [task.key for task in tasks]
         if entry := evidence.get(number):
-            yield Requirement(number, text, entry.status, dict.fromkeys(entry.tests, True), keys, entry.note)
+            passed = entry.status != "unmet"
+            yield Requirement(
+                number, text, entry.status, dict.fromkeys(entry.tests, passed), keys, entry.note
+            )
             continue
         tests: dict[str, bool | None] = {}
         for task in tasks:

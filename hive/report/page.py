@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from hive.i18n import language, translated
-from hive.report import dag, timeline
+from hive.report import dag, summary, timeline
 from hive.report.diffs import visible
 from hive.report.dossier import Dossier
 from hive.report.verdict import concerns_of, verdict_of
@@ -51,6 +51,7 @@ def render(dossier: Dossier, redact: Callable[[str], str]) -> str:
         "t": page_words(),
         "dossier": dossier,
         "dag": dag,
+        "summary": summary,
         "lay_out": timeline.lay_out,
         "concerns_of": concerns_of,
     }

@@ -11,7 +11,7 @@ from hive.builds.checkpoint import TaskProgress
 from hive.gates.dynamic.baseline import Baseline
 from hive.models.types import Usage
 from hive.storage.audit import Audit, Event
-from hive.storage.records import GateResult
+from hive.storage.records import GateResult, SecondLook
 
 _ATTEMPT = re.compile(r"p\d+\..+?\.a(\d+)\.")
 
@@ -44,6 +44,7 @@ class Chapter:
     baseline: Baseline = field(default_factory=Baseline)
     checks: dict[str, bool] = field(default_factory=dict)  # the user's, as they last ran
     fresh_copy: GateResult | None = None  # unless a later plan has overtaken it
+    look: SecondLook | None = None
     setbacks: list[str] = field(default_factory=list)  # what each new plan had to answer
     hints: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -73,6 +74,8 @@ def _follow(chapter: Chapter, patch: dict[str, Any], trigger: str) -> None:
             chapter.tasks[key] = msgspec.convert(progress, TaskProgress)
     if setback := patch.get("setback"):
         chapter.setbacks.append(setback["summary"])
+    if look := patch.get("look"):
+        chapter.look = msgspec.convert(look, SecondLook)
     if hint := patch.get("hint"):
         chapter.hints.append(hint)
     if trigger == "planned":

@@ -18,7 +18,9 @@ def statuses() -> dict[str, str]:
         "open": tr("no evidence yet"),
         "verified": tr("verified"),
         "kept": tr("kept"),
+        "inspected": tr("inspected"),
         "unverified": tr("unverified"),
+        "unmet": tr("unmet"),
     }
 
 
@@ -35,17 +37,22 @@ def _summary() -> dict[str, Any]:
         "commit": tr("Commit"),
         "best_work": tr("Best work, not passing"),
         "next": tr("Next"),
+        "base": tr("Base"),
+        "failing_tests": tr("Failing tests"),
         "requirements_met": tr("requirements met"),
         "requirements_passing": tr("requirements passing so far"),
         "checks_passing": tr("of your checks pass"),
-        "tests_passing": tr("tests pass in a fresh copy"),
+        "tests_passing": lambda count: (
+            tr("test passes in a fresh copy") if count == 1 else tr("tests pass in a fresh copy")
+        ),
         "tasks_accepted": tr("tasks accepted"),
         "files_changed": lambda count: (
             tr("lines, in one file") if count == 1 else tr("lines, in {count:,} files", count=count)
         ),
         "tokens_in": lambda time: tr("tokens, in {time}", time=time),
         "spent_in": lambda time: tr("spent, in {time}", time=time),
-        "concerns": tr("Worth a second look"),
+        "unproved": tr("Not proved"),
+        "concerns": tr("Worth knowing"),
         "no_concerns": tr("Nothing was overridden, struck, assumed or left unverified."),
         "assumed": tr("Assumed"),
         "assumed_count": lambda count: tr("Assumptions that nobody confirmed: {count}", count=count),
@@ -53,6 +60,9 @@ def _summary() -> dict[str, Any]:
         "more": lambda count: tr("and {count} more", count=count),
         "written": lambda time: tr("Written {time} from the build's records.", time=time),
         "caveat": tr("Models wrote the code, the reviews and the new tests, apart from your own checks."),
+        "judges_caveat": tr(
+            "Models wrote the requirements, the new tests and the reviews. Code ran the checks."
+        ),
     }
 
 
@@ -60,6 +70,25 @@ def _evidence() -> dict[str, Any]:
     return {
         "requirements": tr("Requirements"),
         "requirements_lead": tr("A test counts as evidence only if it failed before the code existed."),
+        "meaning": {
+            "kept": tr("It asks only that behaviour stays as it was."),
+            "inspected": tr("No command can show it, so it does not count as met."),
+        },
+        "second_look": tr("Second look"),
+        "look_lead": tr(
+            "A fresh verifier attacked the finished work. A finding counts only as a test that fails."
+        ),
+        "look_tried": lambda count: tr("Tests that it wrote: {count}", count=count),
+        "sabotage": tr("Sabotage"),
+        "sabotage_lead": tr("The work was broken on purpose, to see whether its tests notice."),
+        "sabotage_counts": lambda tried, survived: tr(
+            "Faults tried: {tried}. Not noticed: {survived}.", tried=tried, survived=survived
+        ),
+        "sabotage_missed": lambda number: tr(
+            "The tests of requirement {number} noticed none.", number=number
+        ),
+        "screenshots": tr("Screenshots"),
+        "no_room": tr("Left out to keep this page small."),
         "no_brief": tr("There is no brief yet."),
         "tests": lambda count: tr("1 test") if count == 1 else tr("{count} tests", count=count),
         "result": {True: tr("passes"), False: tr("fails"), None: tr("not run")},
@@ -97,6 +126,11 @@ def _work() -> dict[str, Any]:
         "graph": tr("Tasks and their dependencies"),
         "files": tr("Files"),
         "test_file": tr("Tests"),
+        "mends": tr("Tests to mend"),
+        "clears": tr("Checks to clear"),
+        "proofs": tr("Proof"),
+        "proves": lambda number: tr("for requirement {number}", number=number),
+        "skipped": tr("Skipped"),
         "depends_on": tr("Depends on"),
         "attempt": lambda number: tr("Attempt {number}", number=number),
         "attempts": lambda count: tr("{count} attempts", count=count),

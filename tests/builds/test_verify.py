@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.report.pages import report, staged
 from tests.support.repositories import (
     SUB,
     TEST_SUB,
@@ -75,6 +76,7 @@ def test_a_right_change_is_verified(verify, arguments, commits):
         for seen in asked(ran.server, role)
     )
     assert hive("change", "More.").status == 2
+    assert Path(ran.json["markdown"]).read_text().startswith("## HIVE: VERIFIED")
 
 
 def test_a_wrong_change_is_refuted_with_a_test_that_applies(verify):
@@ -82,6 +84,38 @@ def test_a_wrong_change_is_refuted_with_a_test_that_applies(verify):
     assert (ran.status, ran.json["verdict"], statuses(ran)) == (1, "refuted", ["unmet"])
     git(ran.repository, "apply", ran.json["failing_tests"])
     assert (ran.repository / "tests/test_calc_request.py").read_text() == TEST_SUB
+
+    assert "✗ unmet  1. sub(a, b) subtracts  test_sub" in ran.stderr and "fresh install" not in ran.stderr
+    assert ran.json["report"] in ran.stderr and "REFUTED" in Path(ran.json["report"]).read_text()
+    assert Path(ran.json["markdown"]).read_text() == hive("report", "--markdown").stdout
+    page = report()
+    assert page.text("h1") == "REFUTED calc" and "fresh copy" not in page.text("header")
+    assert "unmet" in page.section("v1-requirements") and "✗ test_sub" in page.section("v1-requirements")
+    assert "def sub" in page.section("v1-changes") and "test_sub" not in page.section("v1-changes")
+
+    assert all("REFUTED" in hive(command).stdout for command in ("list", "status", "history"))
+    again = hive("resume", "--json")  # the server is gone, so it cannot be judged anew
+    assert (again.status, again.json["verdict"], again.json["tokens"]) == (1, "refuted", ran.json["tokens"])
+    assert (
+        "Would remove" in hive("cleanup", "--older-than", "0", "--dry-run").stdout.split(ran.json["build"])[0]
+    )
+
+
+@pytest.mark.heavy
+def test_a_judgement_is_not_the_latest_version_and_a_hint_reopens_it(verify):
+    made = staged({"T1": []}, {"calc.py": ADD})
+    ran = verify(
+        {"calc.py": ADD + SUB}, tester=files({"tests/test_calc.py": TEST_SUB.replace("== 2", "== 3")})
+    )
+    assert (ran.json["verdict"], hive("status", "--json").json["build"]) == ("refuted", ran.json["build"])
+    assert hive("history", "--json").json["build"] == made.id
+    assert "no such earlier version" in hive("rollback").stderr
+    assert [hive(command, ran.json["build"]).status for command in ("log", "graph", "replay")] == [0, 0, 0]
+    with ModelServer(subtraction()) as server:
+        hive("resume", "--hint", "5 - 3 is 2.", "--detach", *flags(server))
+        again = hive("status", "--wait", "--json")
+    assert (again.status, again.json["verdict"], again.json["failing_tests"]) == (0, "verified", None)
+    assert "VERIFIED" in Path(again.json["markdown"]).read_text()
 
 
 def test_a_wrong_test_is_disputed_before_it_refutes(verify):
@@ -126,6 +160,7 @@ def test_a_change_does_not_choose_its_judge(verify, more):
 def test_tests_that_prove_nothing_leave_it_unproved(verify):
     ran = verify({"calc.py": ADD + SUB}, tester="I have none.")
     assert (ran.status, ran.json["verdict"], statuses(ran)) == (1, "unproved", ["unverified"])
+    assert report().text("h1") == "NOT PROVED calc"
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ class Page(HTMLParser):
 
     def handle_starttag(self, tag, attrs):
         self._builder.start(tag, {name: value or "" for name, value in attrs})
-        if tag == "meta":
+        if tag in ("meta", "img"):
             self._builder.end(tag)
 
     def handle_endtag(self, tag):

@@ -29,25 +29,34 @@ def command(as_json: bool) -> None:
 
 def _row(build: "Build") -> dict[str, Any]:
     """A damaged build is listed too, with the damage in place of its name."""
+    from hive.builds.outcome import verdict_on
     from hive.errors import HiveError
     from hive.text import one_line
 
-    row = {"build": build.id, "workspace": str(build.folder), "running": build.is_running()}
+    row = {"build": build.id, "workspace": str(build.folder), "running": build.is_running(), "verdict": None}
     try:
         checkpoint = build.checkpoint()
         name = checkpoint.brief.name if checkpoint.brief else one_line(build.request.idea, 30)
+        verdict = verdict_on(build, checkpoint)
+        project = build.request.existing if checkpoint.only_judges else checkpoint.project
     except HiveError as error:
         return row | {"state": "?", "name": one_line(str(error), 200), "project": None, "tokens": 0}
     return row | {
         "state": checkpoint.state,
         "name": name,
-        "project": checkpoint.project or None,
+        "verdict": verdict,
+        "project": project or None,
         "tokens": checkpoint.usage.total_tokens,
     }
 
 
 def _line(row: dict[str, Any]) -> str:
-    state = f"{row['state']}{' ▸' if row['running'] else ''}"
+    from hive.report.summary import verdict_name
+
+    state = (
+        f"{verdict_name(row['verdict']) if row['verdict'] else row['state']}{' ▸' if row['running'] else ''}"
+    )
+    state += " " * (14 - columns(state))
     tokens = tr("{count:,} tokens", count=row["tokens"])
     name = row["name"] + " " * (24 - columns(row["name"]))
-    return f"{row['build']}  {state:<14} {name} {tokens:>16}  {row['project'] or ''}".rstrip()
+    return f"{row['build']}  {state} {name} {tokens:>16}  {row['project'] or ''}".rstrip()

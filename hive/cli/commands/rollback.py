@@ -20,7 +20,7 @@ def command(version: int | None, build: str | None, as_json: bool) -> None:
     from hive.settings.load import load_settings
 
     with Session(as_json).guarded():
-        found = find_build(build)
+        found = find_build(build, with_versions=True)
         with found.locked():
             runner = BuildRunner(found, load_settings())
             runner.recover()

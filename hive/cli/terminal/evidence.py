@@ -1,107 +1,89 @@
 """A build's evidence as text. What is not proved comes first."""
 
+import shutil
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 from hive.builds.outcome import Outcome
 from hive.cli.terminal.strength import strength_lines
 from hive.i18n import tr, translated
-from hive.storage.records import Evidence, SecondLook
+from hive.report import summary
+from hive.report.summary import MARKS, MET, Point
+from hive.report.wording import statuses
+from hive.storage.records import Evidence
 from hive.text import one_line
 
 Line = str | tuple[str, str]  # text, or text with a colour
-_MARKS = {"verified": "✓", "kept": "=", "inspected": "○", "unverified": "?", "unmet": "✗"}
+_MOST_POINTS = 20
+_WIDEST_TABLE = 120
 
 
 def evidence_lines(outcome: Outcome) -> Iterator[Line]:
-    proved = [each for each in outcome.requirements if each.status in ("verified", "kept")]
-    if unproved := [each for each in outcome.requirements if each not in proved]:
-        yield from ("", (tr("Not proved"), "yellow"))
-        yield from (line for entry in unproved for line in _requirement(entry))
-    yield from unguarded_lines([*outcome.unguarded, *_skipped(outcome.second_look)])
-    yield from ("", tr("Evidence (tests that pass in a fresh install: {count})", count=outcome.tests_passed))
-    yield from (line for entry in proved for line in _requirement(entry))
-    for label, passed in list(outcome.checks.items())[:10]:
-        yield (
-            f"  {'✓' if passed else '✗'} " + tr("your check: {label}", label=one_line(label, 160)),
-            "green" if passed else "red",
-        )
-    if names := ", ".join(outcome.project_checks):
-        yield "  ✓ " + tr("the project's checks find nothing new: {names}", names=names), "green"
-    yield from _second_look(outcome.second_look, is_mended=not outcome.judged)
+    requirements, listed = summary.weakest_first(outcome.requirements), list[Line]()
+    if outcome.judged:
+        yield from ("", *_table(requirements))
+    else:
+        listed = [line for each in requirements if each.status in MET for line in _requirement(each)]
+        if unproved := [each for each in requirements if each.status not in MET]:
+            yield from ("", (tr("Not proved"), "yellow"))
+            yield from (line for entry in unproved for line in _requirement(entry))
+    yield from unguarded_lines(summary.unguarded(outcome))
+    checked = summary.checked(outcome)
+    if listed or checked.points or (outcome.tests_passed and not outcome.failure):
+        yield from ("", checked.title, *listed, *_points(checked.points))
     yield from strength_lines(outcome.strength) if outcome.strength else ()
-    if outcome.protected:
-        verbs = {
-            "removed": tr("removed"),
-            "changed": tr("changed"),
-            "added": tr("added"),
-            "loosened": tr("may be loosened"),
-        }
-        yield from ("", tr("Old tests and checks that were touched"))
-        for change in outcome.protected:
-            yield f"  - {one_line(change.label, 120)} ({verbs[change.what]}): {change.ruling or tr('no ruling allows it')}"
-    if remarks := _remarks(outcome):
-        yield from ("", tr("Worth knowing"), *(f"  - {one_line(remark, 320)}" for remark in remarks[:20]))
+    for title, points in (summary.touched(outcome), summary.remarks(outcome)):
+        yield from ("", title, *_points(points)) if points else ()
 
 
 def unguarded_lines(notes: Sequence[str]) -> Iterator[Line]:
     if notes:
-        yield from ("", (tr("Not guarded"), "yellow"))
-        yield from (f"  - {one_line(translated(note), 400)}" for note in notes[:20])
+        yield from ("", (tr("Not guarded"), "yellow"), *_points([Point(translated(note)) for note in notes]))
+
+
+def _points(points: Sequence[Point]) -> Iterator[Line]:
+    for point in points[:_MOST_POINTS]:
+        mark, colour = {True: ("✓", "green"), False: ("✗", "red"), None: ("-", "")}[point.holds]
+        yield f"  {mark} {one_line(point.text, 400)}", colour
+    if rest := points[_MOST_POINTS:]:
+        yield "    " + tr("and {count} more", count=len(rest))
+
+
+def _colour(entry: Evidence) -> str:
+    return "green" if entry.status in MET else "red" if entry.status == "unmet" else "yellow"
 
 
 def _requirement(entry: Evidence) -> Iterator[Line]:
-    colour = (
-        "green" if entry.status in ("verified", "kept") else "red" if entry.status == "unmet" else "yellow"
-    )
-    yield f"  {_MARKS[entry.status]} {entry.requirement}. {one_line(entry.text, 200)}", colour
-    names = [
-        one_line(test if test.startswith("$ ") else test.rpartition("::")[2], 80) for test in entry.tests
-    ]
-    shown = ", ".join(names[:3]) + (" " + tr("and {count} more", count=len(names) - 3) if names[3:] else "")
-    why = "; ".join(filter(None, [shown, translated(entry.note)]))
-    labelled = {
-        "kept": tr("kept: {why}", why=why),
-        "inspected": tr("inspected: {why}", why=why),
-        "unverified": tr("unverified: {why}", why=why),
-        "unmet": tr("unmet: {why}", why=why),
-    }
-    yield "       " + labelled.get(entry.status, why)
+    yield f"  {MARKS[entry.status]} {entry.requirement}. {one_line(entry.text, 200)}", _colour(entry)
+    why = one_line(summary.grounds(entry), 320)
+    labelled = tr("{status}: {why}", status=statuses()[entry.status], why=why)
+    yield "       " + (why if entry.status == "verified" else labelled)
 
 
-def _skipped(look: SecondLook | None) -> list[str]:
-    return [tr("No second look was taken: {why}", why=look.skipped)] if look and look.skipped else []
+def _table(requirements: Sequence[Evidence]) -> Iterator[Line]:
+    from rich.cells import cell_len
+    from rich.console import Console
+    from rich.text import Text
 
+    from hive.cli.terminal.display import padded
 
-def _second_look(look: SecondLook | None, *, is_mended: bool) -> Iterator[Line]:
-    if look and not (look.skipped or look.findings):
-        yield "  ✓ " + tr("a second look found nothing"), "green"
-    for test, finding in look.findings.items() if look else ():
-        if is_mended:
-            yield (
-                "  ✓ "
-                + tr("found by a second look, and settled: {test}: {finding}", test=test, finding=finding),
-                "green",
-            )
-        else:
-            yield "  ✗ " + tr("found by a second look: {test}: {finding}", test=test, finding=finding), "red"
-
-
-def _remarks(outcome: Outcome) -> list[str]:
-    remarks = [f"{task.key}: {translated(remark)}" for task in outcome.tasks for remark in task.remarks]
-    remarks += [tr("flaky, so not held against the change: {test}", test=test) for test in outcome.flaky]
-    remarks += [
-        tr(
-            "no new test notices if {fault}, at {file}:{line}",
-            fault=each.after,
-            file=each.file,
-            line=str(each.line),
+    rows = [(tr("Status"), tr("Requirement"), tr("Evidence"))]
+    rows += [
+        (
+            f"{MARKS[each.status]} {statuses()[each.status]}",
+            f"{each.requirement}. {one_line(each.text, 200)}",
+            one_line(summary.grounds(each), 320),
         )
-        for each in outcome.survivors[:3]
+        for each in requirements
     ]
-    dismissed = outcome.second_look.dismissed if outcome.second_look else []
-    remarks += [tr("a finding that the Reviewer dismissed: {finding}", finding=each) for each in dismissed]
-    if brief := outcome.brief:
-        remarks += [tr("retired test: {test}", test=test) for test in brief.changing]
-        assumed = brief.assumptions if brief.confirmed_by == "--yes" else []
-        remarks += [tr("assumed: {text}", text=translated(text)) for text in assumed]
-    return remarks
+    status, text, grounds = (max(map(cell_len, column)) for column in zip(*rows, strict=True))
+    room = max(min(shutil.get_terminal_size().columns, _WIDEST_TABLE) - status - 6, 30)
+    text = min(text, max(room // 2, room - grounds))
+    widths, console = (status, text, room - text), Console()
+    for row, colour in zip(rows, ["", *map(_colour, requirements)], strict=True):
+        cells = (Text(cell).wrap(console, width) for cell, width in zip(row, widths, strict=True))
+        for parts in zip_longest(*cells, fillvalue=Text()):
+            yield (
+                "  " + "  ".join(map(padded, (part.plain.rstrip() for part in parts), widths)).rstrip(),
+                colour,
+            )

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hive.builds.checkpoint import Setback
 from hive.builds.outcome import Outcome
 from hive.builds.states import State
 from hive.cli.terminal.evidence import Line, evidence_lines
 from hive.i18n import tr, translated
 from hive.models.types import Usage
+from hive.report.summary import reason, verdict_meaning, verdict_name
 from hive.storage.records import Brief
 from hive.text import clip, duration, one_line, printable
 
@@ -52,8 +52,8 @@ def brief_lines(brief: Brief) -> Iterator[Line]:
 
 def outcome_lines(outcome: Outcome) -> Iterator[Line]:
     name = outcome.brief.name if outcome.brief else outcome.build
-    if outcome.judged and outcome.requirements:
-        yield from _judgement(outcome, name)
+    if outcome.verdict:
+        yield from _judgement(outcome, outcome.verdict, name)
     elif outcome.state is State.DONE:
         yield from _done(outcome, name)
     elif outcome.is_waiting and outcome.brief:
@@ -83,22 +83,40 @@ def _done(outcome: Outcome, name: str) -> Iterator[Line]:
     yield from evidence_lines(outcome)
 
 
-def _judgement(outcome: Outcome, name: str) -> Iterator[Line]:
-    titles = {"verified": tr("VERIFIED"), "refuted": tr("REFUTED"), "unproved": tr("NOT PROVED")}
-    yield f"{titles[outcome.verdict or 'unproved']}  {name}", "red" if outcome.failure else "green"
-    yield from _failure_lines(outcome.failure) if outcome.failure else ()
+def _judgement(outcome: Outcome, verdict: str, name: str) -> Iterator[Line]:
+    colours = {"verified": "green", "refuted": "red", "unproved": "yellow"}
+    yield f"{verdict_name(verdict)}  {name}", colours[verdict]
+    yield verdict_meaning(verdict, (each.status for each in outcome.requirements))
+    yield from _failure_lines(outcome)
     yield from evidence_lines(outcome)
+    yield ""
     if outcome.failing_tests:
-        yield from (
-            "",
-            tr("Take the failing tests with `git apply {path}`.", path=shlex.quote(outcome.failing_tests)),
+        yield tr("Take the failing tests with `git apply {path}`.", path=shlex.quote(outcome.failing_tests))
+    if verdict == "refuted":
+        yield tr("Once the change is mended, run `hive verify` again.")
+    elif verdict == "unproved":
+        yield tr(
+            'Try again with `hive resume {build}`, adding --hint "…" or another --model.', build=outcome.build
         )
+    if outcome.report:
+        yield tr("Report: {path}", path=outcome.report)
+    if outcome.markdown:
+        yield tr("For a pull request: {path}", path=outcome.markdown)
 
 
-def _failure_lines(failure: Setback) -> Iterator[Line]:
-    yield translated(failure.summary)
+def _failure_lines(outcome: Outcome) -> Iterator[Line]:
+    if not (failure := outcome.failure):
+        return
+    yield reason(failure, is_judged=outcome.judged)
+    findings = outcome.second_look.findings if outcome.second_look else {}
+    # The evidence that follows says these, and in the user's language.
+    repeated = (
+        *(f"{each.requirement}. {each.text} (" for each in outcome.requirements),
+        *(f"{test}:" for test in findings),
+    )
     detail = failure.detail.removeprefix(failure.summary.partition(": ")[2]).strip()
-    yield from filter(None, [_indented(clip(detail, 1200))])
+    if detail and not failure.detail.startswith(repeated):
+        yield _indented(clip(detail, 1200))
 
 
 def answer_lines(answer: "Answer") -> Iterator[Line]:
@@ -123,7 +141,7 @@ def _unfinished(outcome: Outcome, name: str) -> Iterator[Line]:
     else:
         yield tr("Stopped in {state}: {name}", state=outcome.state, name=name), "yellow"
     if outcome.failure:
-        yield from _failure_lines(outcome.failure)
+        yield from _failure_lines(outcome)
     elif outcome.stopped and not outcome.running:
         yield translated(outcome.stopped)
     if tasks := [task for task in outcome.tasks if task.status != "dropped"]:
@@ -132,6 +150,8 @@ def _unfinished(outcome: Outcome, name: str) -> Iterator[Line]:
         for task in tasks:
             attempts = ", " + tr("attempt {number}", number=task.attempts) if task.attempts else ""
             yield f"  {task.key}  {one_line(task.title, 60)} ({statuses[task.status]}{attempts})"
+    if outcome.requirements:
+        yield from evidence_lines(outcome)
     if outcome.best_work:
         yield from ("", tr("The best work so far, which does not pass: {path}", path=outcome.best_work))
     if outcome.state is State.FAILED:
