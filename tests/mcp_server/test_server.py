@@ -10,8 +10,9 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from hive.builds.store import all_builds
+from tests.support.repositories import SUB, calculator, subtraction
 from tests.support.server import ModelServer
-from tests.support.team import Team, asked, brief, configure, files, plan, task
+from tests.support.team import ADD, Team, asked, brief, configure, files, plan, task
 
 FLAG_LIKE = "--no-sandbox"
 TEST_SUB = "from minus import sub\n\n\ndef test_sub():\n    assert sub(3, 1) == 2\n"
@@ -89,12 +90,43 @@ def test_a_build_with_a_question_then_a_change_and_a_report(quick, hermes_home, 
 
 
 @pytest.mark.heavy
+def test_an_agent_has_its_working_files_verified_and_asks_about_them(quick, hermes_home, tmp_path):
+    project = calculator(tmp_path)
+
+    async def scenario():
+        async with connected() as client:
+
+            async def judged(code):
+                (project / "calc.py").write_text(code)
+                given = {"repository": str(project), "quick": True, "env": ["MODE=exact"]}
+                started = await call(client, "verify", request="Add sub(a, b).", **given)
+                assert started["running"]
+                return await call(client, "status", build=started["build"], wait_seconds=240)
+
+            refuted, verified = await judged(ADD + SUB.replace("-", "+")), await judged(ADD + SUB)
+            return refuted, verified, await call(client, "ask", question="Where?", repository=str(project))
+
+    with ModelServer(subtraction(guide="At calc.py:5.")) as server:
+        configure(hermes_home, model={"model": "scripted", "base_url": server.url})
+        refuted, verified, answer = asyncio.run(scenario())
+    assert (
+        refuted["next"].startswith("REFUTED") and f"git apply {refuted['failing_tests']}" in refuted["next"]
+    )
+    assert verified["next"].startswith("VERIFIED") and "VERIFIED" in Path(verified["markdown"]).read_text()
+    assert answer["citations"][0]["text"] == "def sub(a, b):" and not asked(server, "verifier")
+    assert all_builds()[0].checkpoint().options.env == ["MODE"]
+
+
+@pytest.mark.heavy
 def test_the_tools_and_their_refusals():
     refusals = [
         ("status", {"build": "--help"}, "There is no build '--help'"),
         ("report", {"build": "--output=page.html"}, "There is no build"),
         ("build", {"idea": " "}, "The text is empty"),
         ("build", {"idea": "A tool.", "repository": "--yes"}, "absolute path"),
+        ("verify", {"request": "Add sub.", "repository": "."}, "absolute path"),
+        ("ask", {"question": "Why?", "repository": ""}, "repository"),
+        ("build", {"idea": "A tool.", "env": ["not a name"]}, "not a variable's name"),
         ("answer", {"build": "x", "text": "a\0b"}, "There is no build"),
         ("answer", {"build": "", "text": "yes"}, "build"),
         ("status", {"wait_seconds": 1e9}, "wait_seconds"),
@@ -103,7 +135,7 @@ def test_the_tools_and_their_refusals():
     async def scenario():
         async with connected() as client:
             names = [tool.name for tool in (await client.list_tools()).tools]
-            assert names == ["build", "change", "status", "answer", "resume", "report"]
+            assert names == ["build", "change", "verify", "ask", "status", "answer", "resume", "report"]
             for name, arguments, told in refusals:
                 result = await client.call_tool(name, arguments)
                 assert result.is_error and told in result.content[0].text
