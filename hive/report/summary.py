@@ -50,6 +50,12 @@ def reason(setback: Setback, *, is_judged: bool) -> str:
     return translated(setback.summary).removeprefix(f"{setback.task}: " if is_judged else "")
 
 
+def further_detail(setback: Setback) -> str:
+    """A detail may begin by repeating the summary, and in English."""
+    repeated = setback.summary.partition(": ")[2] + "\n"
+    return f"{setback.detail}\n".removeprefix(repeated).strip()
+
+
 def weakest_first(requirements: Iterable[Evidence]) -> list[Evidence]:
     """Those that are met keep their order."""
     return sorted(

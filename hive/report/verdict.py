@@ -60,8 +60,10 @@ def verdict_of(dossier: Dossier) -> Headline:
 def _judgement(dossier: Dossier, verdict: str) -> Headline:
     tone = {"verified": "good", "refuted": "bad", "unproved": "warn"}[verdict]
     meaning = summary.verdict_meaning(verdict, (each.status for each in dossier.current.requirements))
-    setback = dossier.checkpoint.setback
-    detail = f"{summary.reason(setback, is_judged=True)}\n{setback.detail}".strip() if setback else ""
+    detail = ""
+    if setback := dossier.checkpoint.setback:
+        more = summary.further_detail(setback)
+        detail = f"{summary.reason(setback, is_judged=True)}\n{more}".strip()
     command = f'hive resume {dossier.request.build} --hint "…"' if verdict == "unproved" else ""
     return Headline(tone, summary.verdict_name(verdict), meaning, detail, command)
 

@@ -11,7 +11,7 @@ from hive.builds.states import State
 from hive.cli.terminal.evidence import Line, evidence_lines
 from hive.i18n import tr, translated
 from hive.models.types import Usage
-from hive.report.summary import reason, verdict_meaning, verdict_name
+from hive.report.summary import further_detail, reason, verdict_meaning, verdict_name
 from hive.storage.records import Brief
 from hive.text import clip, duration, one_line, printable
 
@@ -114,7 +114,7 @@ def _failure_lines(outcome: Outcome) -> Iterator[Line]:
         *(f"{each.requirement}. {each.text} (" for each in outcome.requirements),
         *(f"{test}:" for test in findings),
     )
-    detail = failure.detail.removeprefix(failure.summary.partition(": ")[2]).strip()
+    detail = further_detail(failure)
     if detail and not failure.detail.startswith(repeated):
         yield _indented(clip(detail, 1200))
 
