@@ -1,7 +1,7 @@
 """A test file as its units: cases, helpers, imports and the rest. Layout and comments are no part of one."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from hive.repo.symbols import syntax_tree
@@ -13,8 +13,9 @@ if TYPE_CHECKING:
 _IMPORT = re.compile(
     r"(future_)?import_\w+|use_declaration|package_\w+|extern_crate_declaration|hash_bang_line"
 )
-_REQUIRE = re.compile(
+_LOADS = re.compile(
     r"""(?s)(const|let|var)\s[^=]*=\s*(await\s+)?(require|import)\(["'][^"']*["']\)[\w.]*;?"""
+    r"|if (typing\.)?TYPE_CHECKING:(?!.*\nel).*"
 )
 _WRAPPERS = ("decorated_definition", "expression_statement", "export_statement", "await_expression")
 _GROUPS = ("class_definition", "class_declaration", "mod_item")
@@ -27,6 +28,14 @@ _AMBIENT_NAME = re.compile(
 )
 _AMBIENT_MARK = re.compile(r"autouse|@(Before|After|Rule|RegisterExtension)")
 _SKIP = re.compile(r"(?i)skip|\bassum(e|ing)|@(Dis|En)abled|#\[(cfg\((?!test\))|ignore)|\brunIf\b")
+_DIRECTIVE = re.compile(rb"//(go:build| \+build) ")
+_EXPECTED_OUTPUT = re.compile(rb"(?i)//\s*(unordered )?output:")
+_LOOPS = ("for_statement", "for_in_statement")
+# Brackets directly inside these decide no precedence, and formatters add and remove them.
+_WHOLE_VALUES = re.compile(
+    r"assignment|(assert|return|expression)_statement|argument_list|arguments|keyword_argument"
+    r"|variable_declarator|pair|list|array"
+)
 
 
 class Unit(NamedTuple):
@@ -38,6 +47,8 @@ class Unit(NamedTuple):
     tokens: tuple[bytes, ...]
     start: int
     end: int
+    node: "Node | None" = None
+    marks: tuple[bytes, ...] = ()  # the tokens of the attributes before the node
 
 
 def units_of(path: str, source: bytes, *, inline: bool = False) -> list[Unit] | None:
@@ -70,7 +81,11 @@ def may_skip(path: str, source: bytes, name: str) -> bool:
         or (unit.kind == "ambient" and case.within[: len(unit.within)] == unit.within)
         or (unit.kind == "group" and unit.name in case.within)
     ]
-    return any(_SKIP.search(b"".join(unit.tokens).decode(errors="replace")) for unit in (*cases, *around))
+    return any(speaks_of_skipping(unit.tokens) for unit in (*cases, *around))
+
+
+def speaks_of_skipping(tokens: Iterable[bytes]) -> bool:
+    return bool(_SKIP.search(b"".join(tokens).decode(errors="replace")))
 
 
 def without_cases(path: str, source: bytes, names: Collection[str]) -> bytes:
@@ -100,6 +115,8 @@ def _units(parent: "Node", within: tuple[str, ...]) -> Iterator[Unit]:
     for node in parent.named_children:
         if node.type == "attribute_item":
             marks.append(node)
+        elif "comment" in node.type and _DIRECTIVE.match(words := node.text or b""):
+            yield Unit("ambient", _text(node), within, (words,), node.start_byte, node.end_byte)
         elif "comment" not in node.type:
             yield from _read(node, marks, within)
             marks = []
@@ -121,12 +138,15 @@ def _read(node: "Node", marks: list["Node"], within: tuple[str, ...]) -> Iterato
         + _text(node)[: (body.start_byte if body else node.end_byte) - node.start_byte]
     )
     is_group = body is not None and (is_describe or inner.type in _GROUPS)
-    tokens = tuple(token for each in (*marks, node) for token in _tokens(each, body if is_group else None))
+    marked = tuple(token for mark in marks for token in tokens_of(mark))
+    tokens = marked + tokens_of(node, [body] if body and is_group else [])
     kind: Literal["case", "helper", "import", "ambient", "group"] = "ambient"
     if is_group:
         kind = "group"
-    elif _IMPORT.fullmatch(inner.type) or _REQUIRE.fullmatch(_text(node)) or inner.type == "mod_item":
+    elif _IMPORT.fullmatch(inner.type) or _LOADS.fullmatch(_text(node)) or inner.type == "mod_item":
         kind = "import"
+    elif _only_makes_cases(inner, callee):
+        kind, name = "case", ""
     elif re.match(r"(x?it|x?test|specify)\b(?!\.(before|after))", callee) or (
         inner.type in _FUNCTIONS
         and "fixture" not in head
@@ -135,11 +155,23 @@ def _read(node: "Node", marks: list["Node"], within: tuple[str, ...]) -> Iterato
         kind = "case"
     elif name and not (callee or _AMBIENT_NAME.fullmatch(name) or _AMBIENT_MARK.search(head)):
         kind = "helper"
-    yield Unit(
-        kind, name or one_line(_text(node), 60), within, tokens, (*marks, node)[0].start_byte, node.end_byte
-    )
+    if kind == "helper" and (receiver := inner.child_by_field_name("receiver")):
+        name = f"{_text(receiver).strip('()').split()[-1].lstrip('*')}.{name}"
+    start = (*marks, node)[0].start_byte
+    yield Unit(kind, name or one_line(_text(node), 60), within, tokens, start, node.end_byte, node, marked)
     if is_group and body:
         yield from _units(body, (*within, name))
+
+
+def _only_makes_cases(node: "Node", callee: str) -> bool:
+    """A loop that registers a case for each of its values."""
+    if callee.endswith(".forEach") and (arguments := node.named_children[-1].named_children):
+        node = arguments[0]
+    elif node.type not in _LOOPS:
+        return False
+    body = node.child_by_field_name("body")
+    kinds = {unit.kind for unit in _units(body, ()) if not unit.within} if body else set()
+    return bool(kinds & {"case", "group"}) and "ambient" not in kinds
 
 
 def _name(node: "Node") -> str:
@@ -152,17 +184,41 @@ def _name(node: "Node") -> str:
     return next((_text(name) for name in names if name and "identifier" in name.type), "")
 
 
-def _tokens(top: "Node", left_out: "Node | None") -> Iterator[bytes]:
+def tokens_of(top: "Node", left_out: Collection["Node"] = ()) -> tuple[bytes, ...]:
+    tokens, skipped = list[bytes](), {node.id for node in left_out}
     pending: list[Node | None] = [top]
+    is_output = False  # a Go example ends in comments that say what it must print
     while pending:
         if (node := pending.pop()) is None:
-            yield b"}"  # where indentation is all that ends a block
-        elif node == left_out or "comment" in node.type:
+            tokens.append(b"}")  # where indentation is all that ends a block
+        elif node.id in skipped:
             continue
-        elif node.child_count and node.type != "string_content":
-            pending += [*([None] if node.type == "block" else ()), *reversed(node.children)]
-        elif node.text not in (b",", b";"):
-            yield b'"' if node.text == b"'" else node.text or b""
+        elif "comment" in (kind := node.type):
+            if is_output := is_output or _starts_output(top, node):
+                tokens.append((node.text or b"").strip())
+        elif node.child_count and kind != "string_content":
+            pending += [*([None] if kind == "block" else ()), *reversed(_meaningful(node, kind))]
+        elif (text := node.text or b"") not in (b",", b";") or kind == "string_content":
+            tokens.append(b'"' if text == b"'" else text)
+    return tuple(tokens)
+
+
+def _starts_output(top: "Node", comment: "Node") -> bool:
+    return bool(_EXPECTED_OUTPUT.match(comment.text or b"")) and _text(top).startswith("func Example")
+
+
+def _meaningful(node: "Node", kind: str) -> list["Node"]:
+    """Its children, less those that are only layout or prose."""
+    children = node.children
+    if kind == "parenthesized_expression" and node.parent and _WHOLE_VALUES.fullmatch(node.parent.type):
+        return children[1:-1]
+    if kind == "formal_parameters" and [each.type for each in node.named_children] == ["identifier"]:
+        return node.named_children
+    if kind == "union_type" and children[0].type == "|":
+        return children[1:]
+    if kind == "expression_statement" and [each.type for each in children] == ["string"]:
+        return children if re.search(r">>>|\A\w", _text(node)) else []  # a doctest or an f-string is code
+    return children
 
 
 def _text(node: "Node | None") -> str:

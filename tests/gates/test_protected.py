@@ -4,9 +4,11 @@ import pytest
 
 from hive.gates.static.loosening import loosens_ci, loosens_file
 from hive.gates.static.protected import altered_tests, only_adds_cases
+from hive.gates.static.scope import Scope
 from hive.recipes.ecosystems import ecosystem
-from hive.recipes.recipe import Recipe
+from hive.recipes.recipe import DETECTION, Check, Recipe
 from hive.repo.units import may_skip, without_cases
+from hive.storage.records import PlannedTask
 
 PYTHON = "import pytest\nfrom calc import add\n\n\n"
 PYTHON += "@pytest.mark.parametrize('a', [1, 2])\ndef test_one(a):\n    assert add(a, 0) == a\n"
@@ -119,6 +121,13 @@ def test_the_testers_file_may_gain_imports_but_not_swap_them(old, new, allowed, 
         ("pytest.ini", "[pytest]\naddopts = -q", "[pytest]\naddopts = -q -k fast", True),
         ("tox.ini", "[tox]\nenvlist = py311", "[tox]\nenvlist = py311, py312", False),
         ("jest.config.js", "module.exports = {}", "module.exports = {bail: 1}", True),
+        ("jest.config.js", "module.exports = {a: 'b'}", '// Why.\nmodule.exports = {\n  a: "b",\n};', False),
+        (".golangci.yml", "linters:\n  enable: [vet]", "linters:\n  enable: [vet, revive]", False),
+        (".golangci.yml", "linters:\n  enable: [vet, revive]", "linters:\n  enable: [vet]", True),
+        ("tsconfig.json", '{"target": "ES2022"}', '{"target": "ES2023", // newer\n}', False),
+        ("tsconfig.json", '{"strict": true}', '{"strict": false, // for now\n}', True),
+        (".npmrc", "fund=false", "fund=false\nsave-exact=true", False),
+        (".npmrc", "fund=false", "fund=false\nscript-shell=true", True),
     ],
 )
 def test_settings_that_loosen(path, old, new, loosens):
@@ -132,13 +141,91 @@ def test_settings_that_loosen(path, old, new, loosens):
         ("3.11]", "3.11, 3.12]", False),
         ("- run: pytest\n", "", True),
         ("pytest", "pytest || true", True),
+        ("ubuntu-latest", "ubuntu-slim", False),
+        ("- uses: actions/checkout@v3\n", "", False),
+        ("- run: pytest\n", "- run: pytest\n- uses: actions/cache@v4\n  if: always()\n", False),
+        ("- run: pytest\n", "- run: pytest\n  if: false\n", True),
+        ("steps:", "if: false\nsteps:", True),
+        ("under=90", "under=10", True),
     ],
 )
 def test_workflows_that_loosen(old, new, loosens):
-    workflow = "python: [3.11]\nsteps:\n- uses: actions/checkout@v3\n- run: pytest\n"
+    workflow = "runs-on: ubuntu-latest\npython: [3.11]\nsteps:\n- uses: actions/checkout@v3\n- run: pytest\n"
+    workflow += "- run: coverage report --fail-under=90\n"
     assert loosens_ci(workflow, workflow.replace(old, new)) is loosens
 
 
 def test_only_a_test_that_speaks_of_it_may_be_skipped():
     source = b"mac = pytest.mark.skipif(1)\n@mac\ndef test_a(): ...\ndef test_b(): ...\n"
     assert [may_skip("test_a.py", source, name) for name in ("test_a", "test_b")] == [True, False]
+
+
+GO_TABLE = (
+    "package a\nfunc TestOne(t *testing.T) {\n\ttests := []struct{ n int }{{1}, {2}}\n\trun(t, tests)\n}\n"
+)
+GO_MORE = "package a\nfunc (a one) String() string { return b.String() }\nfunc ExampleAdd() {\n\tshow()\n\t// Output: 3\n}\n"
+JS = "it.each([1, 2])('adds', n => { ok(add(n, 0) == n); });\n"
+JAVA = "class ATest { static Object rows() { return Stream.of(Arguments.of(1, 2)); } }"
+POM = "<project><build><plugins><plugin><artifactId>maven-surefire-plugin</artifactId>"
+POM += "<version>3.1</version></plugin></plugins></build></project>"
+FILES = {"python": "test_a.py", "go": "a_test.go", "node": "a.test.js", "maven": "src/test/java/ATest.java"}
+
+
+def judged(tree_of, language, old, new, path="", new_tests=()):
+    path = path or FILES[language]
+    task = PlannedTask(key="T1", id="T1", title="", files=[path], tests=path if new_tests else "")
+    checked = Recipe(recipe(language).parts, checks=(Check("lint", "true"),), source=DETECTION)
+    return Scope(task, checked, tree_of({path: old}), {}).judge(tree_of({path: new}), new_tests)
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "old", "new", "needs_ruling"),
+    [
+        ("python", PYTHON, "[1, 2]", "[1, 5, 2]", False),
+        ("python", PYTHON, "[1, 2]", "[1, 5]", True),
+        ("python", PYTHON, "[1, 2]", "[1]", True),
+        ("python", PYTHON, "== a\n", "== a\n    b = add(a, 1)\n    assert b > a\n", False),
+        ("python", PYTHON, "== a\n", "== a or True\n", True),
+        ("python", PYTHON, "== a\n", "== a\n    yield\n", True),
+        ("python", PYTHON, "== a\n", "== a\n    pytest.skip()\n", True),
+        ("python", PYTHON, "    assert", "    return\n    assert", True),
+        ("python", PYTHON, "    assert", '    """Adds."""\n    assert', False),
+        ("python", PYTHON, "add(a, 0) == a", "(\n        add(a, 0) == a\n    )", False),
+        ("python", PYTHON, "import add\n", "import add\nif TYPE_CHECKING:\n    import os\n", False),
+        ("python", PYTHON, "import add\n", "import add\ndef mark():\n    return 1\n", False),
+        ("python", "def test_a():\n    assert f() in [1, 2]\n", "2]", "2, 3]", True),
+        ("python", "def test_a():\n    assert f() == (1 + 2) * 3\n", "(1 + 2)", "1 + 2", True),
+        ("python", "def test_a():\n    assert f() == ','\n", "','", "';'", True),
+        ("go", GO_TABLE, "{2}", "{2}, {3}", False),
+        ("go", GO_TABLE, "tests)\n", "tests)\n\tmore(t)\n", False),
+        ("go", GO_TABLE.replace("tests", "want"), "{2}", "{2}, {3}", True),
+        ("go", GO_TABLE, "package a", "//go:build ignore\n\npackage a", True),
+        ("go", GO_MORE, "Output: 3", "Output: 4", True),
+        ("go", GO_MORE, "package a\n", 'package a\nfunc (a *two) String() string { return "" }\n', False),
+        ("node", JS, "[1, 2]", "[1, 2, 3]", False),
+        ("node", JS, JS, JS + "for (const n of all) { it(`has ${n}`, () => ok(n)); }\n", False),
+        ("node", JS, JS, JS + "for (const n of all) { rig(n); it('has', () => ok(n)); }\n", True),
+        ("node", JS, JS, JS + "it.only('other', () => {});\n", True),
+        ("node", JS, JS, f"describe('skipping', () => {{ {JS} }});\n", False),
+        ("node", JS, JS, f"describe.skip('all', () => {{ {JS} }});\n", True),
+        ("node", JS, "n =>", "(n) =>", False),
+        ("maven", JAVA, "2))", "2), Arguments.of(3, 4))", False),
+        ("maven", JAVA, "1, 2", "1, 3", True),
+    ],
+)
+def test_only_what_may_weaken_an_old_test_needs_a_ruling(language, text, old, new, needs_ruling, tree_of):
+    assert old in text
+    work = judged(tree_of, language, text, text.replace(old, new))
+    assert (work.violations, bool(work.protected)) == ([], needs_ruling)
+
+
+def test_the_testers_new_test_may_not_even_grow(tree_of):
+    assert judged(tree_of, "python", PYTHON, PYTHON + "    add(1, 1)\n", new_tests=["test_one"]).violations
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "loosens"),
+    [("3.1", "3.2", False), ("</plugin>", "<configuration><skip>true</skip></configuration></plugin>", True)],
+)
+def test_a_plugins_version_is_no_setting(old, new, loosens, tree_of):
+    assert bool(judged(tree_of, "maven", POM, POM.replace(old, new), "pom.xml").protected) is loosens

@@ -1,7 +1,6 @@
 """Whether a change to configuration may let through what was caught before. What is not known to be safe, may."""
 
 import configparser
-import json
 import re
 import tomllib
 from collections import Counter
@@ -11,13 +10,16 @@ from typing import Any
 
 from hive.recipes.manifests import FORMATS
 from hive.repo.paths import suffix_of
+from hive.repo.units import units_of
+from hive.settings import commented_json
 
 _CI = re.compile(
     r"\.github/(workflows|actions)/.+\.ya?ml|\.(gitlab-ci|travis|pre-commit-config)\.ya?ml|\.circleci/.+|azure-pipelines\.yml"
 )
 _CHECKING = re.compile(
-    r"(?i)test|lint|check|verify|ruff|mypy|pyright|flake8|tox|nox|tsc|clippy|vet|fmt|format|cov"
+    r"(?i)(?<!la)(?<!at)test|lint|check(?!out)|verify|ruff|mypy|pyright|flake8|tox|nox|tsc|clippy|vet|fmt|format|cov"
 )
+_CI_STEP = re.compile(r"(?m)^( *)- (?:name|uses|run|id|if):.*\n?(?:\1 .*\n?|[ \t]*\n)*")
 _CI_EXCUSE = re.compile(
     r"continue-on-error|allow_failure|\|\| *(true|:|exit 0)|\bif:|--(ignore|deselect|exclude|skip|exit-zero)"
     r"|-Dskip|paths-ignore|\bexclude:| -k "
@@ -28,7 +30,11 @@ _SUPPRESSION = re.compile(
 )
 _RELAXING_KEY = re.compile(r"(?i)ignore|exclude|skip|disable|omit|(?<!dis)allow|norecursedirs|suppress")
 _TIGHTENING_KEY = re.compile(r"(?i)select|enable|strict|disallow|warn_|^no[A-Z_]|env_?list|check_|rules$")
-_NEUTRAL_KEY = re.compile(r"(?i)version|^(markers|pythonpath|asyncio_mode|deps|description|name|basepython)$")
+_NEUTRAL_KEY = re.compile(
+    r"(?i)version|^(markers|pythonpath|asyncio_mode|deps|description|name|basepython|requires|\$schema"
+    r"|target|lib|module(Resolution)?|outDir|sourceMap|declaration(Map)?"
+    r"|package-lock|save-(exact|prefix)|min(imum)?-release-age|fund)$"
+)
 _HARMLESS_WORD = re.compile(
     r"-[qv]+|-r[a-zA-Z]+|--(strict(-\w+)?|tb=\w+|durations=\d+)|-W|(-W)?error(::[\w.]+)?"
 )
@@ -44,13 +50,25 @@ def is_ci(path: str) -> bool:
 def loosens_ci(old: str, new: str) -> bool:
     """A step that checks something is gone, or something is excused. Versions do not count."""
 
-    def lines(text: str) -> Counter[str]:
-        plain = (re.sub(r"@\S+|\d[\d.]*|[\"']|\s#.*", "", line).strip(" -") for line in text.splitlines())
-        return Counter(line for line in plain if not line.startswith(("#", "name:")))
+    before, after = _ci_lines(old), _ci_lines(new)
+    checks, added = [line for line in before if _CHECKING.search(line)], after - before
+    if any(after[line] < before[line] and not any(line in each for each in added) for line in checks):
+        return True
 
-    gone, added = lines(old) - lines(new), lines(new) - lines(old)
-    is_dropped = any(_CHECKING.search(line) and not any(line in each for each in added) for line in gone)
-    return is_dropped or (bool(old) and any(map(_CI_EXCUSE.search, added)))
+    def if_it_checked(step: re.Match[str]) -> str:
+        """A condition on a new step, or on one that checks nothing, excuses nothing."""
+        is_check = any(check in line for line in _ci_lines(step[0]) for check in checks)
+        title = step[0].partition("\n")[0]
+        return step[0] if is_check or (_CHECKING.search(title) and title in old) else ""
+
+    before, after = (_ci_lines(_CI_STEP.sub(if_it_checked, text)) for text in (old, new))
+    return bool(_CHECKING.search(old)) and any(map(_CI_EXCUSE.search, after - before))
+
+
+def _ci_lines(text: str) -> Counter[str]:
+    noise = re.compile(r"(under[= ]\d+)|@\S+|\d[\d.]*|[\"']|\s#.*")  # a threshold is no version
+    plain = (noise.sub(r"\1", line).strip(" -") for line in text.splitlines())
+    return Counter(line for line in plain if not line.startswith(("#", "name:", "runs-on:", "key:")))
 
 
 def silences_findings(old: str, new: str) -> bool:
@@ -113,13 +131,21 @@ def runner_settings(name: str, text: str) -> Any:
 
 def _document(path: str, text: str) -> Any:
     """Its settings, or else its text, any change to which counts."""
-    with suppress(ValueError, configparser.Error):
+    import yaml
+
+    with suppress(ValueError, configparser.Error, yaml.YAMLError):
         if not text or suffix_of(path) == "toml":
             return tomllib.loads(text)
-        if suffix_of(path) == "json":
-            return json.loads(text)
+        if suffix_of(path) in ("json", "jsonc"):
+            return commented_json.parse(text.encode())
+        if suffix_of(path) in ("yaml", "yml"):
+            # An alias can make a small file unfold without end.
+            has_alias = any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text))
+            return text.encode() if has_alias else yaml.load(text, yaml.BaseLoader)
+        if (units := units_of(path, text.encode())) is not None:
+            return b" ".join(token for unit in units for token in unit.tokens)
         parser = configparser.RawConfigParser(strict=False)
-        parser.read_string(text)
+        parser.read_string(f"[npm]\n{text}" if path.endswith(".npmrc") else text)
         return {section: dict(parser[section]) for section in parser.sections()}
     return text.encode()
 
@@ -129,6 +155,15 @@ def _settings(value: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[st
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from _settings(inner, (*keys, str(key)))
+    elif (
+        isinstance(value, list)
+        and value
+        and all(isinstance(each, tuple) and len(each) == 2 for each in value)
+    ):
+        for key in {key for key, _ in value}:  # the elements of an XML file, where a name may repeat
+            yield from _settings(
+                [inner.strip() for name, inner in value if name == key and inner], (*keys, key)
+            )
     elif isinstance(value, bytes):
         yield keys, {repr(value)}
     elif value is not None:

@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
+from itertools import pairwise
 
+from hive.gates.static.growth import only_grew
 from hive.recipes.recipe import Recipe
-from hive.repo.units import Unit, units_of
+from hive.repo.units import Unit, speaks_of_skipping, units_of
 from hive.storage.records import ProtectedChange
 from hive.workspace.trees import Tree
 
@@ -24,26 +26,33 @@ def is_test_material(recipe: Recipe, path: str) -> bool:
     return recipe.is_test(path) or is_fixtures or (in_test_folder(path) and not recipe.is_source(path))
 
 
-def altered_tests(recipe: Recipe, before: Tree, after: Tree) -> list[ProtectedChange]:
+def altered_tests(
+    recipe: Recipe, before: Tree, after: Tree, *, may_grow: Collection[str] = ()
+) -> list[ProtectedChange]:
+    """In the files that `may_grow`, a test that only asks more than it did is not altered."""
     changed = after.changes_since(before)
     old, new = ({path: _units(recipe, tree, path) for path in changed} for tree in (before, after))
+    homes = {unit.tokens: path for path, units in reversed(old.items()) for unit in units}
+    tests = set(filter(recipe.is_test, changed))
     # A case has moved only if it is where the runner looks.
     kept = Counter(
         unit.tokens
         for path, units in new.items()
         for unit in units
-        if unit.kind != "case" or recipe.is_test(path) or not recipe.is_test(_home_of(unit, old) or path)
+        if unit.kind != "case" or path in tests or homes.get(unit.tokens, path) not in tests
     )
     found = []
     for path in sorted(changed, key=lambda path: path not in after):
         names = {unit.name for unit in new[path]}
         for unit in (unit for unit in old[path] if unit.kind != "import"):
             kept[unit.tokens] -= 1
-            if kept[unit.tokens] < 0 and (unit.kind != "group" or unit.name in names):
+            if kept[unit.tokens] >= 0 or (unit.kind == "group" and unit.name not in names):
+                continue
+            if heir := _heir(unit, new[path], homes) if path in may_grow else None:
+                new[path] = [each for each in new[path] if each is not heir]
+            else:
                 found.append(ProtectedChange(path, unit.name, "changed" if unit.name in names else "removed"))
-        found += _intrusions(
-            path, old[path], new[path], {unit.tokens for units in old.values() for unit in units}
-        )
+        found += _intrusions(path, old[path], new[path], homes)
     return list({change.label: change for change in reversed(found)}.values())[::-1]
 
 
@@ -74,26 +83,36 @@ def _imported(unit: Unit) -> tuple[tuple[bytes, ...], Counter[bytes]]:
     return unit.tokens[:start], Counter(words)
 
 
-def _home_of(unit: Unit, old: dict[str, list[Unit]]) -> str:
-    return next(
-        (path for path, units in old.items() if any(unit.tokens == each.tokens for each in units)), ""
-    )
+def _heir(old: Unit, new: list[Unit], known: Collection[tuple[bytes, ...]]) -> Unit | None:
+    namesakes = (each for each in new if (each.name, each.within) == (old.name, old.within))
+    return next((each for each in namesakes if each.tokens not in known and only_grew(old, each)), None)
 
 
 def _intrusions(
-    path: str, old: list[Unit], new: list[Unit], known: set[tuple[bytes, ...]]
+    path: str, old: list[Unit], new: list[Unit], known: Collection[tuple[bytes, ...]]
 ) -> Iterator[ProtectedChange]:
     """New units that can change what the old cases do."""
     is_shared = path.lower().endswith("conftest.py")
     groups = {unit.within for unit in old} | ({()} if is_shared else set())
     taken = {token for unit in old for token in unit.tokens}
-    for unit in (unit for unit in new if unit.tokens not in known and unit.within in groups):
-        shadows = unit.kind == "helper" and unit.name.encode() in taken
-        is_twice = unit.kind == "case" and any(
-            (unit.name, unit.within) == (each.name, each.within) for each in old
-        )
-        if unit.kind == "ambient" or shadows or is_twice:
+    bare = {token for unit in old for lead, token in pairwise((b"", *unit.tokens)) if lead != b"."}
+    cases = {(unit.name, unit.within) for unit in old if unit.kind == "case"}
+    around_old = {
+        name for unit in new if unit.kind == "case" and unit.tokens in known for name in unit.within
+    }
+    for unit in (unit for unit in new if unit.tokens not in known):
+        shadows = unit.kind == "helper" and unit.name.encode() in (taken if unit.within else bare)
+        is_twice = unit.kind == "case" and (unit.name, unit.within) in cases
+        acts = unit.within in groups and (unit.kind == "ambient" or shadows or is_twice)
+        is_focused = bool(cases) and unit.kind != "helper" and unit.tokens[1:3] == (b".", b"only")
+        hides = unit.kind == "group" and unit.name in around_old and _is_switched_off(unit)
+        if acts or is_focused or hides:
             yield ProtectedChange(path, unit.name, "added")
+
+
+def _is_switched_off(group: Unit) -> bool:
+    untitled = (token for token in group.tokens if token != group.name.encode())
+    return group.tokens[0] == b"xdescribe" or speaks_of_skipping(untitled)
 
 
 def _units(recipe: Recipe, tree: Tree, path: str) -> list[Unit]:

@@ -97,7 +97,8 @@ class Scope:
             else:
                 work.changes[path] = entry
         allowed = self.base.overlay(work.changes)
-        for change in altered_tests(self.recipe, self.base, allowed):
+        may_grow = set(self.task.files) - ({self.task.tests} if new_tests else set())
+        for change in altered_tests(self.recipe, self.base, allowed, may_grow=may_grow):
             is_testers = change.path == self.task.tests and change.name in new_tests
             if is_testers or change.path not in self.task.files:
                 work.violations.append(_closed(change.path if change.what == "added" else change.label))
