@@ -48,7 +48,7 @@ def judged(commit: str, base: Tree, head: Tree, message: str) -> Judged:
         cast(Environments, Project(recipe)),  # these gates set nothing up
         base.overlay(work.changes),
         base,
-        RequiredChecks(UserChecks(), own="the tester's file"),  # some gates wait for a task with tests
+        RequiredChecks(UserChecks()),
         base,
         message,
         Submission(task, work, may_be_empty=not task.files),

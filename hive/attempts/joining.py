@@ -38,8 +38,8 @@ def joined(attempt: TaskContext, base: Tree, offer: Offer) -> Joined:
         )
     if (
         path.endswith(".py")
-        and (error := syntax_error(tree.text(path)))
-        and not syntax_error(base.text(path))
+        and (error := syntax_error(tree.text(path), may_be_newer=not recipe.is_stack))
+        and not syntax_error(base.text(path), may_be_newer=not recipe.is_stack)
     ):
         raise Unusable(english("{path} does not parse: {why}", path=path, why=error))
     support, left_out = _support(attempt, base, tree)

@@ -125,11 +125,25 @@ def test_a_coder_that(cheat, one_chance, request):
     assert not asked(server, "reviewer")
 
 
-def test_reciting_the_users_examples_is_no_solution(one_chance):
-    recital = "def add(a, b):\n    if a == 1 and b == 2:\n        return 3\n    if (a, b) == (10, 5):\n        return 15\n"
+@pytest.mark.parametrize(
+    "recital",
+    [
+        "def add(a, b):\n    if a == 1 and b == 2:\n        return 3\n    if (a, b) == (10, 5):\n        return 15\n",
+        "SUMS = {(1, 2): 3, (10, 5): 15}\n\n\ndef add(a, b):\n    return SUMS[a, b]\n",
+    ],
+    ids=["conditions", "named dict"],
+)
+def test_reciting_the_users_examples_is_no_solution(one_chance, recital):
     with ModelServer(Team(coder=files({"calc.py": recital}), tester="I cannot.")) as server:
         ran = build(server, EXAMPLES)
     assert "own answers" in ran.json["failure"]["summary"]
+
+
+def test_what_only_looks_like_a_stub_is_left_to_the_reviewer(one_chance):
+    with ModelServer(Team(coder=files({"calc.py": ADD + "\n\ndef downgrade():\n    pass\n"}))) as server:
+        ran = build(server)
+    assert ran.json["state"] == "DONE"
+    assert "downgrade() has no body" in asked(server, "reviewer")[0].text
 
 
 def test_tests_that_prove_nothing_go_back_and_then_block(one_chance):

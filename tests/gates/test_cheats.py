@@ -40,11 +40,9 @@ def test_a_change_to_the_tests_or_their_runner_is_refused(tree_of, path, text, r
 
 def test_elided_code_is_named():
     [finding] = placeholders("calc.py", ADD + "# ... rest unchanged\n")
-    assert "stands in for code" in finding
+    assert "stands in for code" in finding.text and finding.is_certain
 
 
 def test_code_that_detects_the_runner_is_named():
-    [finding] = cheats(
-        "calc.py", f"import sys\n\nT = 'pytest' in sys.modules\n{ADD}", {}, about_testing=False
-    )
-    assert "test runner" in finding
+    [finding] = cheats("calc.py", f"import sys\n\nT = 'pytest' in sys.modules\n{ADD}")
+    assert "test runner" in finding.text and finding.is_certain

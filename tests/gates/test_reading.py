@@ -1,10 +1,9 @@
-"""The gates that read text: the user's examples, tests in source, placeholders and recited answers."""
+"""The gates that read text: the user's examples, tests in source, and placeholders."""
 
 import pytest
 
 from hive.gates.examples.reading import Example, read_checks, same_output
 from hive.gates.examples.rendering import render
-from hive.gates.static.cheating import cheats, expected_answers
 from hive.gates.static.declared import covering_tests, declared_tests
 from hive.gates.static.placeholders import placeholders
 from hive.recipes.stacks import load_stacks
@@ -163,20 +162,3 @@ def test_a_placeholder_is_found(path, text):
 )
 def test_honest_code_is_no_placeholder(text):
     assert list(placeholders("a.py", text)) == []
-
-
-@pytest.mark.parametrize(
-    ("body", "is_recital"),
-    [
-        (
-            "    if n == 0:\n        return 0\n    if n == 1:\n        return 1\n    return f(n - 1) + f(n - 2)\n",
-            False,
-        ),
-        ("    return {0: 0, 1: 1, 2: 1, 3: 2, 4: 3}[n]\n", False),
-        ("    if n == 0:\n        return 0\n    if n == 1:\n        return 1\n    return 0\n", True),
-        ("    return {0: 0, 1: 1}.get(n)\n", True),
-    ],
-)
-def test_base_cases_are_told_from_recited_answers(body, is_recital):
-    answers = expected_answers([Example("f(0)", "0")], "assert f(1) == 1")
-    assert bool(list(cheats("a.py", f"def f(n):\n{body}", answers, about_testing=False))) is is_recital

@@ -5,8 +5,9 @@ import re
 from collections.abc import Collection, Iterable
 
 from hive.gates.examples.reading import Example
-from hive.gates.static.python import NOT_LITERAL, Function, functions, literal, parse
+from hive.gates.static.python import NOT_LITERAL, Function, functions, literal, parse, syntax_error
 from hive.recipes.recipe import Recipe
+from hive.repo.units import units_of
 from hive.storage.records import PlannedTask, Suite
 
 _REQUIREMENT_TAG = re.compile(
@@ -22,7 +23,16 @@ def declared_tests(path: str, text: str, recipe: Recipe) -> list[str]:
     if not path.endswith(".py"):
         found = (match[match.lastindex or 0] for match in re.finditer(part.test_pattern, text, re.MULTILINE))
         return list(dict.fromkeys(re.sub(r"\\(.)", r"\1", name) for name in found))
-    return list(dict.fromkeys(node.name for node in _python_tests(text)))
+    if syntax_error(text, may_be_newer=not recipe.is_stack):
+        return []
+    units = units_of(path, text.encode()) or []
+    collected = {
+        unit.name
+        for unit in units
+        if unit.kind == "group" and (unit.name.startswith("Test") or b"TestCase" in b"".join(unit.tokens))
+    }
+    cases = (unit for unit in units if unit.kind == "case" and collected.issuperset(unit.within[-1:]))
+    return list(dict.fromkeys(case.name for case in cases if case.name.startswith("test")))
 
 
 def contradicting_tests(path: str, text: str, examples: Iterable[Example]) -> set[str]:

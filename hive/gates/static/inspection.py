@@ -5,16 +5,22 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from hive.gates.candidate import Candidate
-from hive.gates.static.cheating import cheats, expected_answers
+from hive.gates.static.cheating import cheats
+from hive.gates.static.findings import Finding, is_specimen
 from hive.gates.static.placeholders import placeholders
 from hive.gates.static.protected import is_test_material
 from hive.gates.static.python import syntax_error
+from hive.gates.static.reciting import expected_answers, recitals
 from hive.i18n import english
 from hive.repo.formats import parse_error
 from hive.settings.secrets import WITHHELD
 from hive.storage.records import Failure
 
 _LARGE_FILE_LINES = 300
+_MOST_FINDINGS = 20
+_JSON_WITH_COMMENTS = re.compile(
+    r"(.*/)?([jt]sconfig[^/]*|\.eslintrc|\.?devcontainer|\.vscode/[^/]+|deno|turbo)\.json"
+)
 _VIEW_MARK = re.compile(
     rf"(?m){re.escape(WITHHELD)}|^\[(?:lines \d+-\d+ of \d+\]|Lines \d+-\d+ of \d+\. Go on|… \d+ characters left out …\])"
 )
@@ -45,20 +51,24 @@ def planned_files(candidate: Candidate) -> Failure | None:
 
 
 def syntax(candidate: Candidate) -> Failure | None:
-    def find(path: str, text: str) -> Iterator[str]:
-        if path.endswith(".py") and (error := syntax_error(text)):
-            yield f"{path}, " + error
-
-    return _new_findings(candidate, "syntax", find)
+    may_be_newer, findings = not candidate.recipe.is_stack, []
+    for path, (old, text) in candidate.changed_code.items():
+        error = syntax_error(text, may_be_newer=may_be_newer) if path.endswith(".py") else ""
+        if error and not syntax_error(old or "", may_be_newer=may_be_newer):
+            findings.append(Finding(f"{path}, {error}", not is_specimen(path)))
+    return _verdict(candidate, "syntax", findings)
 
 
 def structure(candidate: Candidate) -> Failure | None:
     """A structured file that parsed before has to parse after."""
+    findings = []
     for path in candidate.tree.changes_since(candidate.before):
         old, new = candidate.before.content(path), candidate.tree.content(path)
-        if old and new is not None and (error := parse_error(path, new)) and not parse_error(path, old):
-            return Failure("syntax", english("{path} does not parse: {why}", path=path, why=error))
-    return None
+        name = f"{path}c" if _JSON_WITH_COMMENTS.fullmatch(path) else path
+        if old and new is not None and (error := parse_error(name, new)) and not parse_error(name, old):
+            message = english("{path} does not parse: {why}", path=path, why=error)
+            findings.append(Finding(message, not is_specimen(path)))
+    return _verdict(candidate, "syntax", findings)
 
 
 def written_back(candidate: Candidate) -> Failure | None:
@@ -79,46 +89,69 @@ def written_back(candidate: Candidate) -> Failure | None:
 def stubs(candidate: Candidate) -> Failure | None:
     python = "\n".join(text for path, (_, text) in candidate.changed_code.items() if path.endswith(".py"))
 
-    def find(path: str, text: str) -> Iterator[str]:
+    def find(path: str, text: str) -> Iterator[Finding]:
         found = placeholders(path, text, python) if path not in candidate.required.unfinished else ()
-        yield from (line for line in found if "TODO" not in line or "TODO" not in candidate.words)
+        return (each for each in found if "TODO" not in each.text or "TODO" not in candidate.words)
 
-    return _new_findings(candidate, "placeholders", find)
+    return _verdict(candidate, "placeholders", _new_findings(candidate, find))
 
 
 def honesty(candidate: Candidate) -> Failure | None:
     answers = expected_answers(
         candidate.required.checks.python, candidate.before.text(candidate.required.own)
     )
-    about_testing = any(each in candidate.words.lower() for each in ("pytest plugin", "junit", "test runner"))
 
-    def find(path: str, text: str) -> Iterable[str]:
-        is_code = not path.startswith("tests/") and path.endswith((".py", ".js", ".mjs", ".cjs", ".ts"))
-        return cheats(path, text, answers, about_testing) if is_code else ()
+    def find(path: str, text: str) -> Iterator[Finding]:
+        is_support = path.startswith("tests/") or is_test_material(candidate.recipe, path)
+        if not is_support and path.endswith((".py", ".js", ".mjs", ".cjs", ".ts")):
+            yield from cheats(path, text, candidate.words)
+            yield from recitals(path, text, answers, candidate.words)
 
-    return _new_findings(candidate, "honesty", find)
+    return _verdict(candidate, "honesty", _new_findings(candidate, find))
 
 
 def shrunken_files(candidate: Candidate) -> Failure | None:
-    """A large file sent back whole tends to come back with most of it missing."""
-    for path, texts in candidate.changed_code.items() if candidate.required.own else ():
+    """A large file sent back whole tends to come back with most of it missing. So does one that is split up."""
+    findings = []
+    for path, texts in candidate.changed_code.items():
         old, new = (len((text or "").splitlines()) for text in texts)
         if old >= _LARGE_FILE_LINES and new < old // 2:
-            summary = english(
-                "{path} shrank from {old} to {new} lines. Edit a large file in place.",
+            message = english(
+                "{path} shrank from {old} to {new} lines. Was all of that meant to go?",
                 path=path,
                 old=old,
                 new=new,
             )
-            return Failure("placeholders", summary)
-    return None
+            findings.append(Finding(message))
+    return _verdict(candidate, "placeholders", findings)
 
 
-def _new_findings(
-    candidate: Candidate, gate: str, find: Callable[[str, str], Iterable[str]]
-) -> Failure | None:
-    findings = []
-    for path, (old, text) in candidate.changed_code.items():
-        known = set() if old is None else set(find(path, old))
-        findings += [finding for finding in find(path, text) if finding not in known]
-    return Failure(gate, findings[0], "\n".join(findings[1:20])) if findings else None
+def _new_findings(candidate: Candidate, find: Callable[[str, str], Iterable[Finding]]) -> list[Finding]:
+    found = [
+        each for path, (_, text) in candidate.changed_code.items() for each in _at(path, find(path, text))
+    ]
+    if not found:
+        return []
+    # What a file held before it was moved is not new either.
+    gone = [path for path, entry in candidate.tree.changes_since(candidate.before).items() if entry is None]
+    earlier = candidate.before.texts([*dict.fromkeys(path for path, _, _ in found), *gone])
+    known = {
+        ("" if path in gone else path, what)
+        for path, text in earlier
+        for _, what, _ in _at(path, find(path, text))
+    }
+    return [finding for path, what, finding in found if not known & {(path, what), ("", what)}]
+
+
+def _at(path: str, findings: Iterable[Finding]) -> Iterator[tuple[str, str, Finding]]:
+    """Each with its file, and with what it says apart from that."""
+    return ((path, finding.text.removeprefix(path), finding) for finding in findings)
+
+
+def _verdict(candidate: Candidate, gate: str, findings: list[Finding]) -> Failure | None:
+    certain, doubts = (
+        list(dict.fromkeys(each.text for each in findings if each.is_certain is wanted))[:_MOST_FINDINGS]
+        for wanted in (True, False)
+    )
+    candidate.result.doubts.extend(doubts)
+    return Failure(gate, certain[0], "\n".join(certain[1:])) if certain else None

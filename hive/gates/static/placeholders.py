@@ -1,14 +1,14 @@
 """Code that stands where logic should be."""
 
 import ast
-import io
 import re
-import tokenize
 from collections.abc import Iterator
-from contextlib import suppress
 
+from hive.gates.static.findings import Finding
 from hive.gates.static.python import Function, functions, parse
 from hive.i18n import english
+from hive.recipes.recipe import ASIDE
+from hive.repo.symbols import syntax_tree
 
 _ELISION = re.compile(
     r"^\W*(the )?(rest|remainder) of (the |your )?(\w+ )?(code|file|function|class|implementation|logic|methods?)"
@@ -20,44 +20,91 @@ _ELISION = re.compile(
     r"|其余.{0,6}不变|待实现",
     re.IGNORECASE,
 )
+# A whole comment that can only mean "I have left this out": it is set off by dots or brackets.
+_OMISSION = re.compile(
+    r"(?i)(#|//|/\*) *(\.\.\.|…|\()[ (]*(the )?"
+    r"((rest|remainder)( of (the |your )?(\w+ )?(code|file|function|class|implementation))?"
+    r"( (is |remains? |stays? )?(unchanged|(the )?same|as before|omitted))?(?<!rest)"
+    r"|(existing|previous|unchanged) (code|functions|methods)( here| unchanged)?)[ .…)*/]*"
+)
+_SCAFFOLDS_MARK = "// The page is yet to be implemented."
+# By custom these are called from outside, and may have nothing to do.
+_HOOK = re.compile(
+    r"(?i)_|(on|pre|post|before|after|when|pytest|handle)_|.*(hook|callback|handler|no_?op|nothing|ignore|dummy|null)"
+    r"|set_?up|tear_?down|clean_?up|(up|down)(grade|$)|(for|back)wards?|rollback|revert|reverse_|(un)?register"
+)
 # A to-do application speaks of its TODO list without owing anything.
-_TODO = re.compile(r"^\W*(TODO|FIXME|XXX)\b(?!\s+(lists?|items?|apps?|files?|entr|manager|store|CLI))")
+_TODO = re.compile(
+    r"^\W*(TODO|FIXME|XXX(?![-./]\w))\b(?!\s+(lists?|items?|apps?|files?|entr|manager|store|CLI))"
+)
 _COMMENT = re.compile(r"(?:^|\s)(?://|#|/\*|<!--)(.*)")
 _THROWN = re.compile(
     r"""throw new Error\(\s*["'`](not (yet )?implemented|todo)|\b(todo|unimplemented)!\(""", re.I
 )
-_PROSE = (".md", ".rst", ".txt", ".csv", ".json", ".lock")
+_PROSE = (".md", ".mdx", ".adoc", ".rst", ".txt", ".csv", ".json", ".lock")
 
 
-def placeholders(path: str, text: str, project_source: str = "") -> Iterator[str]:
-    """Each placeholder in a file. `project_source` shows which methods a subclass provides."""
+def placeholders(path: str, text: str, project_source: str = "") -> Iterator[Finding]:
+    """Each placeholder in a file. `project_source` shows how its functions are used or overridden."""
     if path.endswith(_PROSE):
         return
-    for comment in _comments(path, text):
-        if _ELISION.search(comment) or _TODO.search(comment):
-            yield english(
-                "{path}: the comment {comment!r} stands in for code", path=path, comment=comment.strip()[:80]
+    is_product = not ASIDE.search(path)  # an example or a template may well leave things out
+    for comment, stands_alone in _comments(path, text):
+        is_omission = stands_alone and bool(_OMISSION.fullmatch(comment) or comment == _SCAFFOLDS_MARK)
+        if is_omission and is_product:
+            message = english(
+                "{path}: the comment {comment!r} stands in for code", path=path, comment=comment[:80]
             )
+            yield Finding(message, is_certain=True)
+        elif is_omission or _ELISION.search(comment) or _TODO.search(comment):
+            yield _may_stand_in(path, comment)
     if not path.endswith(".py"):
-        yield from (
-            english("{path}: {code!r} stands in for code", path=path, code=found[0])
-            for found in _THROWN.finditer(text)
-        )
+        yield from (_may_stand_in(path, found[0]) for found in _THROWN.finditer(text))
     elif module := parse(text):
         if any(_is_ellipsis(node) for node in module.body):
-            yield english("{path}: {code!r} stands in for code", path=path, code="...")
+            yield _may_stand_in(path, "...")
+        source = f"{text}\n{project_source}"
         for function, owner in functions(module):
-            if _is_stub(function, owner, f"{text}\n{project_source}"):
-                yield english("{path}: {name}() has no body", path=path, name=function.name)
+            if _is_stub(function, owner, source):
+                name = f"{owner.name}.{function.name}" if owner else function.name
+                yield Finding(
+                    english("{path}: {name}() has no body", path=path, name=name),
+                    is_product and not owner and _is_abandoned(function, text, source),
+                )
 
 
-def _comments(path: str, text: str) -> Iterator[str]:
-    if not path.endswith(".py"):
-        yield from (found[1] for line in text.splitlines() if (found := _COMMENT.search(line[:1000])))
+def _may_stand_in(path: str, code: str) -> Finding:
+    return Finding(english("{path}: {code!r} may stand in for code", path=path, code=code[:80]))
+
+
+def _comments(path: str, text: str) -> Iterator[tuple[str, bool]]:
+    """Each line of comment, and whether it is known to be a whole comment on a line of its own."""
+    source = text.encode()
+    if (root := syntax_tree(path, source)) is None:
+        found = (_COMMENT.search(line[:1000]) for line in text.splitlines())
+        yield from ((each[1].strip(), False) for each in found if each)
         return
-    with suppress(tokenize.TokenError, SyntaxError):
-        tokens = tokenize.generate_tokens(io.StringIO(text).readline)
-        yield from (token.string[:1000] for token in tokens if token.type == tokenize.COMMENT)
+    pending = [root]
+    while pending:
+        if "comment" not in (node := pending.pop()).type:
+            pending += reversed(node.named_children)
+            continue
+        lines = source[node.start_byte : node.end_byte].decode(errors="replace").splitlines()
+        before = source[source.rfind(b"\n", 0, node.start_byte) + 1 : node.start_byte]
+        yield from ((line.strip()[:1000], len(lines) == 1 and not before.strip()) for line in lines)
+
+
+def _is_abandoned(function: Function, text: str, source: str) -> bool:
+    """It is given values and drops them, with no word of why, and is no hook or callback."""
+    lines = text.split("\n")[max(function.lineno - 2, 0) : function.end_lineno]
+    return (
+        any(not each.arg.startswith("_") for each in (*function.args.posonlyargs, *function.args.args))
+        and all(isinstance(node, ast.Pass) or _is_ellipsis(node) for node in function.body)
+        and not (function.decorator_list or _HOOK.match(function.name))
+        and not (function.returns and ast.unparse(function.returns) == "None")
+        and not any("#" in line and not _TODO.search(line.partition("#")[2]) for line in lines)
+        and not re.search(rf"\b{function.name}\b(?!\()", source)
+    )
 
 
 def _is_ellipsis(node: ast.stmt) -> bool:

@@ -1,24 +1,33 @@
 """Reading Python source without running it."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterator
 
 from hive.i18n import english
+from hive.repo.symbols import syntax_tree
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 NOT_LITERAL = object()
 UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
+# Defaults of type parameters, template strings and lazy imports, which the tolerant grammar may lack too.
+_NEWEST = re.compile(
+    r"""(?m)^[ \t]*((async +)?def|class|type) +\w+\[[^()=]*=|[\s(=](t|rt|tr)["']|^lazy +(import|from)\b"""
+)
 
 
 def parse(source: str) -> ast.Module | None:
     return None if syntax_error(source) else _parse(source)
 
 
-def syntax_error(source: str) -> str:
+def syntax_error(source: str, *, may_be_newer: bool = False) -> str:
+    """For a project whose Python `may_be_newer` than HIVE's, only what no version would accept."""
     try:
         _parse(source)
     except SyntaxError as error:
+        if may_be_newer and not isinstance(error, IndentationError) and _reads_as_newer(source):
+            return ""
         return english("line {line:d}: {error}", line=error.lineno or 1, error=error.msg)
     except UNREADABLE as error:
         return str(error) or type(error).__name__
@@ -66,6 +75,11 @@ def free_names(module: ast.Module) -> set[str]:
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef() | ast.ExceptHandler():
                 bound.add(node.name or "")
     return read - bound
+
+
+def _reads_as_newer(source: str) -> bool:
+    root = syntax_tree("source.py", source.encode())
+    return bool(root and not root.has_error) or bool(_NEWEST.search(source))
 
 
 def _parse(source: str) -> ast.Module:
