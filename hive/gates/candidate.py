@@ -152,7 +152,7 @@ class Candidate:
 
     @cached_property
     def altered(self) -> list[ProtectedChange]:
-        return altered_tests(self.recipe, self.origin, self.tree)
+        return altered_tests(self.recipe, self.origin, self.tree, may_grow=self.tree.entries)
 
     def is_own(self, test: tuple[str, str]) -> bool:
         return test[0] == self.required.own and test[1] in self.required.own_tests

@@ -61,6 +61,8 @@ def _shown_by(
         return [test for test in found if test in outcomes]
 
     if result.gates.failure:  # only `hive verify` asks about such work
+        if result.gates.failure.gate == "tester":
+            return entry
         if broken := tests_among(suite.names if suite else [], gates.failed):
             return Evidence(number, text, "unmet", broken, english("a test shows it broken"))
         return Evidence(
@@ -100,7 +102,7 @@ def _shown_by(
     ):
         count = len(setup.baseline.passing) or gates.tests_passed
         return Evidence(
-            number, text, "kept", note=english("{count} tests pass before and after", count=count)
+            number, text, "kept", note=english("old tests that pass before and after: {count}", count=count)
         )
     if settled == "inspected" and result.opinion and result.opinion.verdict == "pass":
         return Evidence(number, text, "inspected", note=english("the Reviewer read the change and passed it"))

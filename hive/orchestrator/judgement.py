@@ -29,6 +29,7 @@ def record_refusal(context: BuildContext) -> None:
             failing = without(suite, head, passing).files
     elif checkpoint.look and checkpoint.look.tests:
         failing = checkpoint.look.tests.files
+    build.failing_tests.unlink(missing_ok=True)
     if failing and context.delivers:
         patch = git_bytes(
             build.store.folder, "diff-tree", "-p", "--binary", head.sha, head.overlay(failing).sha

@@ -30,8 +30,8 @@ _DESCRIPTIONS = {
     "condition": english("the condition is flipped"),
     "step": english("the step is left out"),
     "argument": english("a wrong value is passed"),
-    "operator": english("the operator is another"),
-    "number": english("the constant is another"),
+    "operator": english("the operator is swapped"),
+    "number": english("the constant is changed"),
     "call": english("the call is not made"),
 }
 
