@@ -87,7 +87,7 @@ def vetted(
     checked, complaint = _checked(attempt, label, suite)
     if checked and not complaint and (untested := unproved(attempt, checked)):
         complaint = english(
-            "No test that fails without the code covers requirement {number}.", number=untested[0]
+            "Requirement {number} has no test in {path} that proves it.", number=untested[0], path=checked.path
         )
     return checked, complaint or found.complaint
 

@@ -59,6 +59,8 @@ def has_own_evidence(task: PlannedTask, requirement: int) -> bool:
 def _choose_subject(task: PlannedTask, basis: PlanBasis, context: RoleContext) -> None:
     """The code under test is to be read and sabotaged, not changed."""
     tree, is_source = basis.tree, context.recipe.is_source
+    if other := next(filter(context.recipe.is_test, task.files), None):
+        raise InvalidReply(f"Task {task.id}: a task has one test file, so give {other} a task of its own.")
     stem = PurePosixPath(task.tests).name.lower()
     alike = (
         path for path in tree.entries if len(name := PurePosixPath(path).stem.lower()) > 2 and name in stem

@@ -179,3 +179,11 @@ def test_ask_cites_only_lines_that_exist(tmp_path):
         and "no such lines: calc.py:40" in server.requests[2].text
     )
     assert git(project, "status", "--short") == "M calc.py"
+
+
+def test_tests_for_two_files_are_two_tasks(tmp_path):
+    other = "tests/test_more.py"
+    both = task(files=["calc.py", other], tests="tests/test_calc.py")
+    team = Team(planner=[plan(both), plan(task())], tester=files({"tests/test_calc.py": TEST_ADD}))
+    ran = changed(repository(tmp_path / "project", {"calc.py": ADD}), team, "Add unit tests for calc.py")
+    assert ran.status == 0 and f"give {other} a task of its own" in asked(ran.server, "planner")[1].text

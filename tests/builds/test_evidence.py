@@ -45,7 +45,7 @@ FINDING += "test_negative: the result is clamped"
 def test_one_test_earns_one_tick():
     with ModelServer(Team(architect=THREE, planner=plan(task(requirements=[1, 2, 3])))) as server:
         ran = build(server)
-    assert ran.status == 1 and "covers requirement 1" in asked(server, "tester")[1].text
+    assert ran.status == 1 and "Requirement 1 has no test in" in asked(server, "tester")[1].text
 
 
 def test_the_tester_says_what_each_test_covers(tmp_path):

@@ -77,8 +77,7 @@ class Go(Ecosystem):
         check_files=(*_LINTER_FILES, "staticcheck.conf"),
         generated=("*.test", "*.exe", "coverage.out"),
         advice="A Go test file lies in the folder of the package that it tests, and its names must differ from those "
-        "in the package's other test files. Write top-level functions, named after their requirement like "
-        "TestR1AddsNumbers. Subtests with t.Run are fine.",
+        "in the package's other test files. Write top-level functions. Subtests with t.Run are fine.",
     )
 
     def detect(self, folder: Folder) -> list[Part]:

@@ -100,7 +100,7 @@ class Maven(Ecosystem):
         check_files=("*checkstyle*.xml", "*suppressions*.xml", "pmd*.xml", "spotbugs*.xml"),
         generated=("target/", "*.class", "dependency-reduced-pom.xml"),
         advice="A Java test class lies under src/test/java in the folder of its package, has a name that ends in Test, "
-        "and uses the project's own test framework. Name each method after its requirement, like testR1AddsNumbers.",
+        "and uses the project's own test framework.",
     )
 
     def detect(self, folder: Folder) -> list[Part]:

@@ -51,10 +51,7 @@ _RUNNERS = {
     "ava": "AVA",
     "tape": "tape",
 }
-_NAMING = (
-    "A test's name is a plain string that begins with the number of the requirement that it shows, "
-    'like "r1 adds two numbers". Name packages as name@^version.'
-)
+_NAMING = "A test's name is a plain string. Name packages as name@^version."
 
 DEFAULTS = Part(
     ecosystem="node",

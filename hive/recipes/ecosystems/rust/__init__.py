@@ -80,7 +80,7 @@ class Rust(Ecosystem):
         check_files=(*_CLIPPY_FILES, "rustfmt.toml", ".rustfmt.toml"),
         generated=("/target/",),
         advice="A new Rust test file lies directly in the tests/ folder of its package, and reaches only the "
-        "library's public items. Name each #[test] function after its requirement, like r1_adds_numbers.",
+        "library's public items.",
     )
 
     def detect(self, folder: Folder) -> list[Part]:
