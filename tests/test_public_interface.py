@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 
 import hive
+from hive import api
+from hive.orchestrator.asking import Answer
+from hive.repo.citations import Citation
 from hive.tools.catalog import TOOLKITS
 from hive.tools.reference import describe
 
@@ -22,6 +25,9 @@ EXPORTS = {
         MemoryToolkit NotepadToolkit RunContext ScheduleToolkit ScriptedModel SemanticMemory ShellToolkit
         SubAgentToolkit Task TaskResult TaskStatus TaskToolkit Tool ToolError Toolkit WebToolkit
         WorldToolkit collect_tools tool
+    """,
+    "hive.api": """
+        Event Outcome Progress Question StopFlag ask build change resume resume_command status verify
     """,
     "hive.runtime": """
         Agent DaemonDelegationToolkit DelegationToolkit FileToolkit GitToolkit Guardrail Hook RunContext
@@ -79,6 +85,14 @@ hive:MCPToolkit.close()
 hive:TaskToolkit.query_tasks(status="pending", priority=None)
 hive:TaskToolkit.query_all_tasks(status="pending", priority=None)
 hive:KnowledgeToolkit.query_recent(limit=10)
+hive.api:build(idea=None, *, file=None, brief=None, out=None, in_=None, check=(), stack=None, queue=False,
+    agent="default", **flags)
+hive.api:resume(build=None, *, answer=None, hint=None, out=None, **flags)
+hive.api:change(request=None, *, build=None, file=None, check=(), **flags)
+hive.api:verify(request=None, *, file=None, brief=None, in_=None, base=None, head=None, check=(), stack=None,
+    **flags)
+hive.api:ask(question=None, *, file=None, in_=None, **flags)
+hive.api:status(build=None, *, wait=False, timeout=150)
 hive.tools.links:NamedLinkStore(path)
 hive.tools.links:NamedLinkStore.save(name, url)
 hive.tools.links:NamedLinkStore.get(name)
@@ -242,6 +256,26 @@ def test_results():
         "status output value error agent steps_taken tool_calls_made messages usage stop"
     )
     assert list(hive.TaskStatus) == ["completed", "max_steps", "blocked", "failed"]
+
+
+API_FIELDS = {
+    api.Flags: """
+        yes model base_url engine budget_tokens budget_usd thorough no_sandbox allow_broken_tests quick env
+        detach on_event on_question stop
+    """,
+    api.Outcome: """
+        build state project workspace branch version running stopped questions brief failure best_work tasks
+        requirements checks tests_passed flaky project_checks unguarded strength protected survivors doubts
+        second_look judged verdict failing_tests report markdown install run test usage tokens seconds error
+    """,
+    Answer: "answer citations unfound project usage",
+    Citation: "file line last_line text",
+}
+
+
+@pytest.mark.parametrize("kind", API_FIELDS)
+def test_the_api_keeps_its_flags_and_fields(kind):
+    assert set(API_FIELDS[kind].split()) <= kind.__annotations__.keys()
 
 
 @pytest.mark.parametrize("toolkit", TOOLS)

@@ -40,8 +40,9 @@ _REPLIES = {
     "reviewer": schemas.OPINION,
     "dispute": schemas.DISPUTE,
 }
-_NEED_NO_BUILD = ("build", "init", "agents", "recipe")
+_NEED_NO_BUILD = ("build", "init", "agents", "recipe", "verify", "ask")
 _WAITING = 3
+_MODULE = "def value():\n    return 1\n"
 
 
 class Author:
@@ -50,13 +51,22 @@ class Author:
     def __init__(self):
         self.name, self._requests = "calc", 0
 
+    def make_change(self, repository, branch):
+        """What the next request asks for, as someone else's work: on the branch, or else not committed."""
+        write(repository / f"part{self._requests + 1}.py", _MODULE)
+        if branch:
+            for arguments in (["switch", "-qc", branch], ["add", "."], ["commit", "-qm", "Work"]):
+                git(repository, *arguments)
+
     def __call__(self, seen):
         if seen.role == "doctor" or not seen.role:
             return "OK"
+        if seen.role == "guide":
+            return "See old.py:1."
         self._requests += seen.role == "architect"
         module = f"part{self._requests}"
         test = f"from {module} import value\n\n\ndef test_value():\n    assert value() == 1\n"
-        code = {f"{module}.py": "def value():\n    return 1\n"}
+        code = {f"{module}.py": _MODULE}
         for name, solution in SOLUTIONS.items():
             code |= solution if f">>> {name}(" in seen.text else {}
         return Team(
@@ -121,6 +131,9 @@ class Reader:
         if "--in" in words:
             repository = _repository(Path(words[words.index("--in") + 1]).expanduser())
             self._author.name = self._branch or repository.name
+            if words[0] == "verify":
+                branch = words[words.index("--head") + 1] if "--head" in words else ""
+                self._author.make_change(repository, branch)
         ran = hive(*words, stdin=stdin)
         if ran.status == _WAITING:
             ran = hive("resume", "--answer", "yes")
@@ -138,7 +151,7 @@ def _repository(folder, **more):
         return folder
     for name, text in {"old.py": "OLD = 1\n", **more}.items():
         write(folder / name, text)
-    for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
+    for arguments in (["init", "-qb", "main"], ["add", "."], ["commit", "-qm", "Start"]):
         git(folder, *arguments)
     return folder
 

@@ -16,7 +16,7 @@ from tests.support.team import configure
 
 # A build takes about a second of CPU. The default run still parses these pages' commands.
 SLOW = ("docs/models.md", "docs/recovery.md")
-HEAVY = ("docs/api.md", "docs/evidence.md", "docs/first-change.md", "docs/roles.md")
+HEAVY = ("docs/api.md", "docs/evidence.md", "docs/first-change.md", "docs/roles.md", "docs/verify.md")
 MARKS = dict.fromkeys(SLOW, pytest.mark.slow) | dict.fromkeys(HEAVY, pytest.mark.heavy)
 
 

@@ -91,7 +91,7 @@ def test_the_gates_are_listed_in_their_order():
 
 
 def test_the_api_page_names_every_keyword_and_field():
-    calls = (api.build, api.resume, api.change, api.status)
+    calls = (api.build, api.resume, api.change, api.verify, api.ask, api.status)
     keywords = {name for call in calls for name in inspect.signature(call).parameters} - {"flags"}
     named = set(re.findall(r"\w+", " ".join(code_spans("docs/api.md"))))
     assert {*keywords, *api.Flags.__annotations__, *api.Outcome.__struct_fields__} - named == set()
