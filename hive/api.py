@@ -159,7 +159,7 @@ def verify(
     """
     from hive.entry import inputs
 
-    given: dict[str, Any] = {**flags, "yes": True}
+    given: dict[str, Any] = dict(flags)
     repository = inputs.resolved(given.pop("in", in_) or ".")
     with _turn(given) as turn:
         words, ready = inputs.read_request(request, file, brief, turn.settings)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from hive.attempts.assembly import retired_tests
 from hive.attempts.biting import with_sabotage
 from hive.attempts.coding import code_and_gate
 from hive.attempts.disputes import dispute
@@ -13,13 +14,15 @@ from hive.attempts.suites import NoUsableTest, obtain_tests
 from hive.attempts.thorough import strengthen
 from hive.attempts.upkeep import with_planned_packages
 from hive.engines.choice import Engines
+from hive.gates.static.protected import altered_tests
 from hive.i18n import english
 from hive.recipes.checkouts import InstallError
 from hive.roles.reviewer import Submitted, review
 from hive.roles.services import Services
 from hive.roles.small.consensus import most_typical
 from hive.roles.small.probes import CRASH, answers_to, probes_from
-from hive.storage.records import AttemptResult, Failure, GateResult, Suite
+from hive.storage.records import AttemptResult, Failure, GateResult, ProtectedChange, Suite
+from hive.workspace.trees import Tree
 
 
 def run_attempt(spec: AttemptSpec, services: Services, engines: Engines) -> AttemptResult:
@@ -97,9 +100,10 @@ def _review(attempt: Attempt, result: AttemptResult) -> None:
     store, reviewed = attempt.services.store, [earlier for earlier in attempt.spec.history if earlier.opinion]
     objections = [issue for earlier in reviewed if earlier.opinion for issue in earlier.opinion.issues]
     last = store.tree(reviewed[-1].tree) if reviewed and reviewed[-1].base == result.base else None
-    result.opinion = review(
-        attempt, Submitted(attempt.installable, store.tree(result.tree), result, objections, last)
-    )
+    tree = store.tree(result.tree)
+    before, retired = _with_retired_tests(attempt, tree)
+    result.protected = list(dict.fromkeys([*result.protected, *retired]))
+    result.opinion = review(attempt, Submitted(before, tree, result, objections, last))
     allowed = result.opinion.allowed if result.opinion else {}
     result.protected = [
         structs.replace(change, ruling=allowed.get(change.label, "")) for change in result.protected
@@ -114,3 +118,15 @@ def _review(attempt: Attempt, result: AttemptResult) -> None:
             f"{issue.file}: {issue.message}" for issue in (result.opinion.issues if result.opinion else ())
         ]
         result.gates = structs.replace(result.gates, failure=Failure("protected", summary, "\n".join(lines)))
+
+
+def _with_retired_tests(attempt: Attempt, tree: Tree) -> tuple[Tree, list[ProtectedChange]]:
+    """What the Reviewer compares with. A test that the brief retires needs a ruling, unless a person confirmed it."""
+    assembler, before = attempt.assembler, attempt.installable
+    if assembler.brief.confirmed_by != "--yes" or not attempt.context.policies["reviewer"].objects_soundly:
+        return before, []
+    retired = retired_tests(assembler.brief, assembler.origin, assembler.recipe)
+    untouched = retired.keys() - before.changes_since(assembler.start).keys()
+    before = before.overlay({path: assembler.origin.entries[path] for path in untouched})
+    altered = altered_tests(assembler.recipe, before, tree) if untouched else []
+    return before, [change for change in altered if change.name in retired.get(change.path, ())]

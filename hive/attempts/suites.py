@@ -13,6 +13,7 @@ from hive.gates.static.declared import contradicting_tests, covering_tests
 from hive.i18n import english
 from hive.recipes.runner import run_tests
 from hive.repo.units import units_of
+from hive.roles.plan_evidence import needs_no_test
 from hive.roles.replies.objects import reason_to_give_up
 from hive.roles.task_context import TaskContext
 from hive.roles.tester import Offer, write_tests
@@ -57,11 +58,10 @@ def obtain_tests(attempt: Attempt) -> Suite | None:
 def unproved(attempt: Attempt, suite: Suite | None) -> list[int]:
     """The task's requirements that need a test, and have none."""
     task, brief = attempt.task, attempt.assembler.brief
-    otherwise = {proof.requirement for proof in task.proofs}
     return [
         number
         for number in task.requirements
-        if not (brief.settled_as(number) or number in otherwise or task.mends or task.clears)
+        if not needs_no_test(brief, task, number)
         and not (suite and covering_tests(suite, suite.proving, task, number))
     ]
 
@@ -87,7 +87,9 @@ def vetted(
     checked, complaint = _checked(attempt, label, suite)
     if checked and not complaint and (untested := unproved(attempt, checked)):
         complaint = english(
-            "Requirement {number} has no test in {path} that proves it.", number=untested[0], path=checked.path
+            "Requirement {number} has no test in {path} that proves it.",
+            number=untested[0],
+            path=checked.path,
         )
     return checked, complaint or found.complaint
 

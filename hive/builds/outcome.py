@@ -126,7 +126,9 @@ def outcome_of(build: Build, *, running: bool | None = None) -> Outcome:
         results = build.accepted_results(checkpoint)
         if outcome.judged and not results:
             results = [build.result(checkpoint.current, checkpoint.tasks[checkpoint.current].attempt)]
-        outcome.protected = [change for result in results for change in result.protected]
+        outcome.protected = list(
+            {each.label: each for result in results for each in result.protected}.values()
+        )
         outcome.survivors = [
             each for result in results if result.sabotage for each in result.sabotage.survivors
         ]

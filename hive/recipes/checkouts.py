@@ -86,7 +86,7 @@ class Checkout:
         )
 
     def offline(self) -> "Checkout":
-        """Without the hosts that the user opened, for code that was broken on purpose."""
+        """Without the hosts that the user opened, for code that is broken or attacked on purpose."""
         return replace(self, policy=replace(self.policy, hosts=()))
 
     def run(self, command: str, *arguments: str, **variables: str) -> Finished:

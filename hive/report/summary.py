@@ -150,7 +150,8 @@ def remarks(outcome: Outcome) -> Section:
     texts += [tr("a doubt for the Reviewer: {doubt}", doubt=doubt) for doubt in outcome.doubts[:3]]
     texts += dismissed_findings(outcome.second_look)
     if brief := outcome.brief:
-        texts += [tr("retired test: {test}", test=test) for test in brief.changing]
+        ruled = {change.label for change in outcome.protected}
+        texts += [tr("retired test: {test}", test=test) for test in brief.changing if test not in ruled]
         assumed = brief.assumptions if brief.confirmed_by == "--yes" else []
         texts += [tr("assumed: {text}", text=text) for text in assumed]
     return Section(tr("Worth knowing"), list(map(Point, texts)))

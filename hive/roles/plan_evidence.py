@@ -8,7 +8,7 @@ from hive.repo.paths import named_in
 from hive.roles.context import RoleContext
 from hive.roles.plan_basis import PlanBasis
 from hive.roles.replies.objects import InvalidReply
-from hive.storage.records import PlannedTask
+from hive.storage.records import Brief, PlannedTask
 
 
 def settle_evidence(
@@ -54,6 +54,11 @@ def has_own_evidence(task: PlannedTask, requirement: int) -> bool:
     return bool(task.tests or task.mends or task.clears) or any(
         each.requirement == requirement for each in task.proofs
     )
+
+
+def needs_no_test(brief: Brief | None, task: PlannedTask, requirement: int) -> bool:
+    has_command = any(each.requirement == requirement for each in task.proofs)
+    return bool((brief and brief.settled_as(requirement)) or has_command or task.mends or task.clears)
 
 
 def _choose_subject(task: PlannedTask, basis: PlanBasis, context: RoleContext) -> None:

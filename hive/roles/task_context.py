@@ -40,3 +40,8 @@ class TaskContext(RoleRunner):
                 checkout = held.enter_context(self.environments.set_up(self.installable))
                 checkout.worktree.lay_out(tree)
             yield checkout
+
+    @contextmanager
+    def set_up_offline(self, tree: Tree) -> Iterator[Checkout]:
+        with self.set_up(tree) as checkout:
+            yield checkout.offline()

@@ -1,11 +1,12 @@
 """The tester writes a task's tests without seeing the code that they will judge."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from hive.gates.static.protected import in_test_folder, is_test_material
 from hive.recipes.recipe import Recipe
+from hive.roles.plan_evidence import needs_no_test
 from hive.roles.replies.edits import PlainReply
 from hive.roles.replies.files import prose, read_files
 from hive.roles.runner import Prompt, RoleCall, RoleReply
@@ -36,6 +37,7 @@ def write_tests(
     attempt = attempt.seated("tester", is_retry=bool(complaint or rulings))
     context, task, old = attempt.context, attempt.task, attempt.installable
     examples = [task.tests] if task.tests in old else sibling_tests(context.recipe, old, task.tests)
+    otherwise = [number for number in task.requirements if needs_no_test(context.brief, task, number)]
 
     def prompt(room: int, has_tools: bool) -> str:
         shown = (
@@ -55,6 +57,7 @@ def write_tests(
             .rpartition(".")[0]
             .replace("/", "."),
             joins=task.tests in old,
+            shown_otherwise=[] if otherwise == task.requirements else otherwise,
             previous=previous,
             complaint=complaint,
             rulings=rulings,
@@ -121,6 +124,8 @@ def ask_for_tests(
         return Offer(tree, prose(reply.text), plain.refusals)
 
     place = attempt.workplace(start, refusal, head=head)
+    if role == "verifier":
+        place = replace(place, open=attempt.set_up_offline)
     call = RoleCall(
         role,
         f"{attempt.key}.{label}",

@@ -2,6 +2,7 @@
 
 import pytest
 
+from hive.gates.dynamic.diagnosis import is_about_red
 from tests.support.repositories import (
     SUB,
     TEST_SUB,
@@ -187,3 +188,35 @@ def test_tests_for_two_files_are_two_tasks(tmp_path):
     team = Team(planner=[plan(both), plan(task())], tester=files({"tests/test_calc.py": TEST_ADD}))
     ran = changed(repository(tmp_path / "project", {"calc.py": ADD}), team, "Add unit tests for calc.py")
     assert ran.status == 0 and f"give {other} a task of its own" in asked(ran.server, "planner")[1].text
+
+
+def test_the_architects_word_alone_retires_no_test(tmp_path):
+    team = subtraction(architect=brief("sub subtracts", changing=["tests/test_calc.py::test_add"]))
+    ran = changed(calculator(tmp_path), team)
+    assert ran.status == 1 and "test_add is protected" in ran.stderr
+    assert "-def test_add" in asked(ran.server, "reviewer")[0].text
+
+
+def test_no_test_is_asked_for_what_is_only_inspected(tmp_path):
+    architect = brief("sub subtracts", "The README names it", inspected=[2])
+    tester = files({"tests/test_calc.py": TEST_SUB}) + "test_sub covers 1"
+    team = subtraction(architect=architect, planner=plan(task(requirements=[1, 2])), tester=tester)
+    ran = changed(calculator(tmp_path), team)
+    assert statuses(ran) == ["verified", "inspected"]
+    assert "Write none for requirement 2," in asked(ran.server, "tester")[0].text
+
+
+@pytest.mark.parametrize(
+    ("words", "is_about_tests"),
+    [
+        ("TestIncOverflow and TestDec fail.", True),
+        ("ParserTest is red", True),
+        ("parse.test.ts fails on main", True),
+        ("Get test_total passing", True),
+        ("testRounding does not pass", True),
+        ("The latest link is broken", False),
+        ("Add tests. A wrong path fails.", False),
+    ],
+)
+def test_failing_tests_are_known_by_any_languages_names(words, is_about_tests):
+    assert is_about_red(words)[0] == is_about_tests

@@ -1,5 +1,7 @@
 """Each tick is earned: by a test of its own that bites, with no luck, and after a second look."""
 
+import socket
+
 import pytest
 
 from tests.support.repositories import (
@@ -12,6 +14,7 @@ from tests.support.repositories import (
     subtraction,
     use,
 )
+from tests.support.sandboxes import sandbox_named
 from tests.support.server import ModelServer
 from tests.support.team import (
     ADD,
@@ -229,3 +232,17 @@ def test_each_bound_on_the_proof_holds(hermes_home):
     with ModelServer(Team(coder=files({"calc.py": unlucky}))) as server:
         ran = build(server)
     assert ran.status == 0 and "1 of 1 faults noticed" in ran.stderr and not asked(server, "verifier")
+
+
+@pytest.mark.heavy
+def test_the_verifier_reaches_no_host_that_the_user_opened(tmp_path, hermes_home):
+    sandbox_named("bubblewrap")
+    with socket.create_server(("127.0.0.1", 0)) as database:
+        port = database.getsockname()[1]
+        configure(hermes_home, sandbox={"hosts": [f"localhost:{port}"]})
+        knock = use("shell_exec", command=f": 3<>/dev/tcp/127.0.0.1/{port}; echo status=$?")
+        ran = changed(
+            calculator(tmp_path), subtraction(reviewer=[knock, PASS], verifier=[knock, "No findings."])
+        )
+    assert "status=0" in asked(ran.server, "reviewer")[1].text
+    assert "status=1" in asked(ran.server, "verifier")[1].text

@@ -13,6 +13,7 @@ from tests.support.server import ModelServer
 from tests.support.team import (
     ADD,
     EXAMPLES,
+    PASS,
     TEST_ADD,
     WRONG_ADD,
     Team,
@@ -138,6 +139,8 @@ def test_a_build_two_changes_and_a_rollback(quick, monkeypatch):
     absolute = subtraction(
         architect=brief("sub is never negative", changing=["tests/test_calc.py::test_sub"]),
         tester=files({"tests/test_calc.py": TEST_SUB.replace("5, 3", "3, 5")}),
+        reviewer=PASS
+        | {"protected": [{"name": "test_sub", "called_for": True, "reason": "It is absolute."}]},
         coder=lambda seen: (
             (project / "calc.py").write_text("# edited meanwhile\n") * ""
             + files({"calc.py": ADD + SUB.replace("a - b", "abs(a - b)")})
@@ -147,7 +150,7 @@ def test_a_build_two_changes_and_a_rollback(quick, monkeypatch):
         third = hive("change", "Make sub absolute.", "--yes", *flags(server))
     assert (third.status, third.json["branch"]) == (0, "hive/calc-v3")
     assert (project / "calc.py").read_text() == "# edited meanwhile\n"
-    assert "retired test: tests/test_calc.py::test_sub" in third.stderr
+    assert "tests/test_calc.py::test_sub" in third.stderr and "It is absolute." in third.stderr
     assert "git merge hive/calc-v3" in hive("rollback").stderr
     git(project, "checkout", "calc.py")
     git(project, "merge", "hive/calc-v3")

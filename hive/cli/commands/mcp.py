@@ -7,7 +7,8 @@ from hive.i18n import tr
 
 @click.command(
     help=tr(
-        "Serve HIVE to an MCP client over stdio. The tools are build, change, status, answer, resume and report."
+        "Serve HIVE to an MCP client over stdio. "
+        "The tools are build, change, verify, ask, status, answer, resume and report."
     )
 )
 def command() -> None:

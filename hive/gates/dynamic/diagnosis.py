@@ -13,9 +13,11 @@ from hive.text import clip
 from hive.workspace.trees import Tree
 
 _RED = r"(fail\w*|red|broken|breaks)"
+_TEST = r"(tests?|test_\w+|\w+_test|(?-i:[Tt]est[A-Z]\w*|\w+Tests?))"
 _ASKS_FOR_TESTS = re.compile(
-    rf"(?i)\b{_RED}( \w+)? (tests?|suite|CI|specs?)\b|\b(tests?|test_\w+|suite|CI)\b[^.\n]{{,40}}\b{_RED}\b"
-    r"|\b(tests?|test_\w+|suite|CI)\b[^.\n]{,20}\b(green|pass(es|ing)? again)|\bmake\b[^.\n]{,30}\b(tests?|test_\w+) pass"
+    rf"(?i)\b{_RED}( \w+)? ({_TEST}|specs?|suite|CI)\b|\b({_TEST}|suite|CI)\b(\.\w|[^.\n]){{,40}}\b{_RED}\b"
+    rf"|\b({_TEST}|suite|CI)\b[^.\n]{{,20}}\b(green|pass(es|ing)? again|(not|n't|no longer) pass)"
+    rf"|\b(make|get)\b[^.\n]{{,30}}\b{_TEST} (to )?pass"
     r"|测试.{,6}(失败|不通过)|失败的测试"
 )
 _ASKS_FOR_CHECKS = re.compile(

@@ -35,7 +35,11 @@ def architecting(context: BuildContext) -> Move:
     key, origin = f"d{checkpoint.drafts}.architect", setup.assembler.origin
     try:
         brief = draft_brief(
-            setup.runner, key, setup.workplace(origin), stacks, may_ask=may_ask and not checkpoint.options.yes
+            setup.runner,
+            key,
+            setup.workplace(origin),
+            stacks,
+            may_ask=may_ask and not _is_unattended(context),
         )
     except InvalidReply as mistake:
         setback = Setback(english("The Architect gave no valid brief"), str(mistake))
@@ -56,7 +60,7 @@ def architecting(context: BuildContext) -> Move:
 def confirming(context: BuildContext) -> Move:
     checkpoint, brief = context.checkpoint, context.checkpoint.brief
     assert brief
-    answer = checkpoint.answer or ("" if checkpoint.options.yes else context.ask_user(brief))
+    answer = checkpoint.answer or ("" if _is_unattended(context) else context.ask_user(brief))
     if answer and not _CONFIRMATIONS.fullmatch(answer.strip(" .!。！").lower()):
         answers = [*checkpoint.versions[-1].answers, (brief.questions, answer)]
         return Move(
@@ -67,7 +71,7 @@ def confirming(context: BuildContext) -> Move:
     unanswered = [
         english("Left to the builder's judgement: {question}", question=each) for each in brief.questions
     ]
-    by = "--yes" if checkpoint.options.yes and not answer else "user"
+    by = "--yes" if _is_unattended(context) and not answer else "user"
     brief = replace(brief, confirmed_by=by, questions=[], assumptions=[*brief.assumptions, *unanswered])
     reason = english("confirmed by --yes") if by == "--yes" else english("confirmed by the user")
     return Move("confirmed", reason, checkpoint=_confirmed(context, brief))
@@ -79,3 +83,7 @@ def _confirmed(context: BuildContext, brief: Brief) -> Checkpoint:
     name = brief.stack.lower() if is_open and stack and not stack.existing_only else checkpoint.stack
     context.build.save(brief)
     return checkpoint.changed(brief=brief, stack=name, answer="")
+
+
+def _is_unattended(context: BuildContext) -> bool:
+    return context.checkpoint.options.yes or context.checkpoint.only_judges

@@ -147,7 +147,8 @@ class Maven(Ecosystem):
 
     def reordering(self, env: Mapping[str, str], seed: int) -> dict[str, str]:
         methods = "-Djunit.jupiter.testmethod.order.default=org.junit.jupiter.api.MethodOrderer$Random"
-        return {"MAVEN_ARGS": f"{methods} -Djunit.jupiter.execution.order.random.seed={seed}"}
+        seeded = f"-Djunit.jupiter.execution.order.random.seed={seed}"
+        return {"MAVEN_ARGS": f"{env.get('MAVEN_ARGS', '')} {methods} {seeded}".strip()}
 
     def blank_test(self, folder: Folder, beside: str, name: str) -> tuple[str, str]:
         """With the heading of the file beside it, for the sake of licence checks."""
