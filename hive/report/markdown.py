@@ -17,7 +17,7 @@ MOST_ROWS = 40
 MOST_POINTS = 8
 TEXT_CHARACTERS = 240
 
-_CODE = re.compile(r"(?<!`)(`[^`|\\]+`)(?!`)")
+_CODE = re.compile(r"(?<!`)(`[^`]+`)(?!`)")
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
 # A forge finds mentions, issues and addresses after it has undone escapes, and in a commit message even
 # inside code. Only a character in between stops it.
@@ -30,7 +30,10 @@ _BLOCK_START = re.compile(r"^(\d*)([-+#]|(?<=\d)[.)])")
 def as_text(text: str) -> str:
     """For one line. Backticks are the one piece of its Markdown that is honoured."""
     parts = _CODE.split(_REFERENCE.sub("\u200b", text))
-    return "".join(part if at % 2 else _MARKUP.sub(r"\\\g<0>", part) for at, part in enumerate(parts))
+    return "".join(
+        part if at % 2 and not {"|", "\\"} & set(part) else _MARKUP.sub(r"\\\g<0>", part)
+        for at, part in enumerate(parts)
+    )
 
 
 def render(outcome: Outcome, hide: Hide) -> str:
