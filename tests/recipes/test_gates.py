@@ -249,7 +249,7 @@ def test_a_submodule_its_tags_and_a_generated_file_are_there_for_the_tests(proje
     assert "in the submodule lib" in ran.reviews[0]["reason"]
     assert git(project, "diff", "--name-only", "main", ran.json["branch"]).split() == [
         "calc.py",
-        "tests/test_calc_2.py",
+        "tests/test_calc.py",
     ]
 
     git(project, "submodule", "deinit", "-q", "-f", "lib")
