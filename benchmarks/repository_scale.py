@@ -1,4 +1,4 @@
-"""The same one-task change in repositories of three sizes: prompts, and HIVE's own CPU and memory.
+"""The same one-task change in repositories of three sizes: prompts, shell calls, and HIVE's own CPU and memory.
 
 python -m benchmarks.repository_scale
 """
@@ -7,7 +7,10 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
+from itertools import pairwise
 from pathlib import Path
+from statistics import median
 
 from tests.support.repositories import SUB, repository, subtraction
 from tests.support.server import ModelServer, Say
@@ -55,11 +58,16 @@ def contents(files, lines):
 
 def change(work):
     """The Coder looks around with the shell, and then writes with a tool."""
-    calls = [
-        ("shell_exec", {"command": "ls tests"}),
-        ("file_write", {"path": "calc.py", "content": ADD + SUB}),
-    ]
-    with ModelServer(subtraction(coder=[*(Say(calls=[call]) for call in calls), "Done."])) as server:
+    commands = ["ls tests", *(f"echo {n}" for n in range(3)), *(f"echo '# {n}' >> calc.py" for n in range(3))]
+    calls = [("shell_exec", {"command": command}) for command in commands]
+    calls.append(("file_write", {"path": "calc.py", "content": ADD + SUB}))
+    replies, times = iter([*(Say(calls=[call]) for call in calls), "Done."]), []
+
+    def coder(seen):
+        times.append(time.monotonic())
+        return next(replies)
+
+    with ModelServer(subtraction(coder=coder)) as server:
         arguments = [
             "build",
             "Add sub(a, b).",
@@ -76,7 +84,12 @@ def change(work):
         )
     if done.returncode:
         sys.exit(done.stderr)
-    return f"longest prompt {max(len(seen.text) for seen in server.requests):,} characters, {done.stderr.splitlines()[-1]}"
+    turns = [later - earlier for earlier, later in pairwise(times)]
+    return (
+        f"longest prompt {max(len(seen.text) for seen in server.requests):,} characters, "
+        f"a shell turn {median(turns[1:4]):.2f} s, or {median(turns[4:7]):.2f} s if it writes, "
+        f"{done.stderr.splitlines()[-1]}"
+    )
 
 
 def main():

@@ -11,6 +11,7 @@ from hive.recipes.recipe import Check
 
 _FILE = ".pre-commit-config.yaml"
 _PYTHON = ("*.py", "*.pyi")
+_PYPROJECT = ("pyproject.toml",)
 _SCRIPTS = ("*.[jt]s", "*.[cm][jt]s", "*.[jt]sx")
 _TEXT = (
     "*",
@@ -71,6 +72,22 @@ _KNOWN = {
     "end-of-file-fixer": _Known("end-of-file-fixer", _HOOKS, "end-of-file-fixer", _TEXT, rewrites=True),
     "fix-byte-order-marker": _Known(
         "fix-byte-order-marker", _HOOKS, "fix-byte-order-marker", _TEXT, rewrites=True
+    ),
+    "requirements-txt-fixer": _Known(
+        "requirements-txt-fixer", _HOOKS, "requirements-txt-fixer", ("*requirements*.txt",), rewrites=True
+    ),
+    "tox-ini-fmt": _Known("tox-ini-fmt", "pypi:tox-ini-fmt", "tox-ini-fmt", ("tox.ini",), rewrites=True),
+    "pyproject-fmt": _Known(
+        "pyproject-fmt", "pypi:pyproject-fmt", "pyproject-fmt", _PYPROJECT, rewrites=True
+    ),
+    "validate-pyproject": _Known(
+        "validate-pyproject", "pypi:validate-pyproject", "validate-pyproject", _PYPROJECT
+    ),
+    "check-github-workflows": _Known(
+        "check-github-workflows",
+        "pypi:check-jsonschema",
+        "check-jsonschema --builtin-schema vendor.github-workflows",
+        (".github/workflows/*.yml", ".github/workflows/*.yaml"),
     ),
     "debug-statements": _Known("debug-statements", _HOOKS, "debug-statement-hook", ("*.py",)),
     "check-ast": _Known("check-ast", _HOOKS, "check-ast", ("*.py",)),

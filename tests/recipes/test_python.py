@@ -379,7 +379,7 @@ def test_the_projects_linters_gate_and_a_development_package_is_no_runtime_one(t
     project = repository(tmp_path / "project", USES_SIX | {"pyproject.toml": manifest})
     coder = [
         files({"calc.py": f"import os\n\n\n{ADD}{SUB}"}),
-        files({"calc.py": f"import six\n\nNEW = six.MAXSIZE\n\n\n{ADD}{SUB}"}),
+        files({"calc.py": f'NEW = __import__("six").MAXSIZE\n\n\n{ADD}{SUB}'}),
         files({"calc.py": f"NAME = 'calc'\n{ADD}{SUB}"}),
     ]
     with ModelServer(

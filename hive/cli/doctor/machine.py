@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 from hive.cli.doctor.findings import Result
 from hive.cli.terminal.display import edit_command, size
@@ -51,6 +52,10 @@ def check_git(settings: Settings) -> list[Result]:
     except (OSError, subprocess.SubprocessError):
         fix = "xcode-select --install" if sys.platform == "darwin" else install_command("git")
         return [Result("fail", tr("git is missing or does not run, and every build needs it"), fix)]
+    probe = ["git", "grep", "--no-index", "--perl-regexp", "--quiet", "a+", Path(__file__).name]
+    if subprocess.run(probe, cwd=Path(__file__).parent, capture_output=True).returncode:
+        text = tr("This git was built without PCRE, so the roles cannot search the project")
+        return [Result("warn", text, install_command("git"))]
     return [Result("ok", version.stdout.strip())]
 
 
