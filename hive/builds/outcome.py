@@ -176,7 +176,8 @@ def _if_there(path: Path) -> str | None:
 def _is_refuted(verified: Verification) -> bool:
     failure, look = verified.gates.failure, verified.second_look
     is_shown = (failure and failure.gate != "tester") or (look and look.findings)
-    return bool(is_shown) or any(entry.status == "unmet" for entry in verified.evidence)
+    # An objection that no test bears out leaves the change unproved.
+    return bool(is_shown) or any(entry.status == "unmet" and entry.tests for entry in verified.evidence)
 
 
 def _task_outcome(build: Build, checkpoint: Checkpoint, key: str) -> TaskOutcome:

@@ -85,3 +85,11 @@ class TestRun:
 
 def without_addresses(text: str) -> str:
     return re.sub(r"\b0x[0-9a-f]{8,}\b", "0x…", text)
+
+
+class UnfinishedReport(ValueError):
+    """The runner died. What it had reported still shows which tests failed."""
+
+    def __init__(self, cases: list[Case]) -> None:
+        super().__init__("the run did not end")
+        self.cases = cases

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hive.errors import Stopped
 from hive.i18n import english, tr
-from hive.recipes.cases import EXIT_STATUS, Case, TestRun
+from hive.recipes.cases import EXIT_STATUS, Case, TestRun, UnfinishedReport
 from hive.recipes.checkouts import Checkout
 from hive.recipes.ecosystems import ecosystem
 from hive.recipes.ecosystems.base import Ecosystem, RawRun
@@ -158,8 +158,9 @@ class PartRunner:
         try:
             reports = list(filter(checkout.holds, self._reports(report)))
             cases = self._reader.read_report(RawRun(self._folder, part, reports, output, done.ok, listing))
-        except (OSError, ValueError):
-            return replace(run, problem=english("The test run ended without a readable report."))
+        except (OSError, ValueError) as error:
+            cases = error.cases if isinstance(error, UnfinishedReport) else []
+            run = replace(run, problem=english("The test run ended without a readable report."))
         return replace(run, cases=[self._rooted(case, run.output) for case in cases])
 
     def _reports(self, usual: Path) -> Sequence[Path]:

@@ -175,3 +175,10 @@ def test_tests_that_prove_nothing_leave_it_unproved(verify):
 def test_what_cannot_be_judged_is_never_status_1(verify, change, arguments, scripts, status, said):
     ran = verify(change, *arguments, **scripts)
     assert ran.status == status and said in ran.stderr
+
+
+def test_an_objection_that_no_test_bears_out_refutes_nothing(verify):
+    objection = {"verdict": "minor", "issues": [{"file": "calc.py", "requirement": 1, "message": "Wrong."}]}
+    tester = files({"tests/test_calc.py": TEST_SUB.replace("sub(5, 3) == 2", "isinstance(sub(5, 3), int)")})
+    ran = verify({"calc.py": ADD + SUB}, tester=tester, reviewer=objection)
+    assert (ran.status, ran.json["verdict"], statuses(ran)) == (1, "unproved", ["unmet"])

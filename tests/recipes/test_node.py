@@ -260,8 +260,9 @@ def test_tap_gives_a_case_for_each_test():
     cases = tap_cases(tape, "tape")
     assert [(case.name, case.passed) for case in cases] == [("adds", False), ("subs", True)]
     assert "actual: 3" in cases[0].message
-    with pytest.raises(ValueError, match="did not end"):
+    with pytest.raises(ValueError, match="did not end") as died:
         tap_cases(tape.partition("1..4")[0], "tape")
+    assert [(case.name, case.failed) for case in died.value.cases] == [("adds", True), ("subs", True)]
     assert tap_cases("not ok 1 - Uncaught exception in test.js\n1..1\n", "ava")[0].is_load_error
 
 

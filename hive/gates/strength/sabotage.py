@@ -83,7 +83,7 @@ def sabotage(
             left.remove(fault := _likeliest(left, done, turn[count % len(turn)].text))
             done[fault.path, fault.function, fault.kind] += 1
             run = trial.run(fault.path, fault.applied())
-            if run.problem or run.load_errors:
+            if (run.problem and not run.cases) or run.load_errors:
                 continue
             failed = {test: [case for case in run.of(path, test) if case.failed] for test in tests}
             catchers = {test for test in tests if any(_is_a_catch(case, fault) for case in failed[test])}

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from hive.recipes.cases import Case
+from hive.recipes.cases import Case, UnfinishedReport
 
 _RESULT = re.compile(r"(not )?ok \d+ ?(?:- )?(.*?)(?: # (SKIP|TODO)\b.*)?", re.IGNORECASE)
 _AVA_CRASH = re.compile(
@@ -14,8 +14,6 @@ _AVA_CRASH = re.compile(
 
 def tap_cases(text: str, runner: str) -> list[Case]:
     """AVA gives a line to each test. Tape gives one to each assertion, under a comment that names the test."""
-    if not re.search(r"(?m)^1\.\.\d+", text):
-        raise ValueError("the run did not end")
     cases: dict[str, Case] = {}
     heading = ""
     for block in re.split(r"\n(?=\S)", text):
@@ -32,7 +30,12 @@ def tap_cases(text: str, runner: str) -> list[Case]:
             if key not in cases or failed or cases[key].skipped:
                 message = f"{result[2]}\n{detail}" if failed else ""
                 cases[key] = Case(group, name, not (failed or skipped), skipped, message)
-    return list(cases.values())
+    if re.search(r"(?m)^1\.\.\d+", text):
+        return list(cases.values())
+    # An uncaught error ends tape in the middle of a test.
+    if runner == "tape" and heading and not (heading in cases and cases[heading].failed):
+        cases[heading] = Case(runner, heading, False, message="Error: the run ended in this test")
+    raise UnfinishedReport(list(cases.values()))
 
 
 def source_of(built: str, tests: Sequence[str]) -> str:
