@@ -81,3 +81,10 @@ def test_a_key_that_hermes_would_hide_is_pointed_out(hermes_home, monkeypatch):
     monkeypatch.setenv("DEEPSEEK_API_KEY", KEY)
     write(hermes_home / "config.yaml", "model: {provider: deepseek}")
     assert "Hermes hides DEEPSEEK_API_KEY" in hive("doctor", "--offline").output
+
+
+def test_a_git_that_cannot_search_is_named(monkeypatch, tmp_path):
+    assert machine.check_git(None)[0].status == "ok"
+    write(tmp_path / "git", '#!/bin/sh\n[ "$1" = --version ] || exit 128\n').chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "without PCRE" in machine.check_git(None)[0].detail
