@@ -72,7 +72,7 @@ def review(attempt: TaskContext, submitted: Submitted) -> Opinion | None:
             named = [
                 each.label
                 for each in result.protected
-                if ruling["name"] in (each.label, each.name or each.path)
+                if ruling["name"].removesuffix(f" ({each.what})") in (each.label, each.name or each.path)
             ]
             if len(named) == 1 and ruling["called_for"] and ruling["reason"]:
                 opinion.allowed[named[0]] = one_line(ruling["reason"], 300)

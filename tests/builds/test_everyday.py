@@ -82,6 +82,7 @@ def test_a_module_moves_with_its_tests(tmp_path, coder):
     ("listed", "reviewer", "outcome"),
     [
         (True, allowing("test_add"), "The request renames it."),
+        (True, allowing("tests/test_calc.py::test_add (changed)"), "The request renames it."),
         (True, PASS, "no ruling"),
         (True, allowing("test_other"), "no ruling"),
         (True, "Fine.", "no ruling"),
