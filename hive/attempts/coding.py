@@ -104,7 +104,10 @@ def run_gates(attempt: Attempt, tree: Tree, work: Work, suite: Suite | None) -> 
     # A tidy-up may rightly find nothing to do.
     tidies = not context.roles[task.role].tests and all(path in attempt.base for path in task.files)
     submission = Submission(
-        task, work, may_be_empty=tidies or (suite.satisfied if suite else bool(task.given))
+        task,
+        work,
+        may_be_empty=tidies or (suite.satisfied if suite else bool(task.given)),
+        has_sound_reviewer=context.policies["reviewer"].objects_soundly,
     )
     origin = attempt.assembler.origin
     return run_checks(

@@ -64,6 +64,7 @@ class Submission:
     task: PlannedTask
     work: Work
     may_be_empty: bool
+    has_sound_reviewer: bool = True  # one that can judge a doubt
 
 
 class Tested(NamedTuple):

@@ -54,7 +54,11 @@ def test_a_feature_arrives_on_a_branch_and_nothing_of_the_users_is_touched(quick
         files({"calc.py": ADD + SUB + PADDING, "Makefile": "test:\n\tpytest -k sub\n"}),
         files({"extra.py": "theirs = 1\n"}),
     ]
-    with ModelServer(subtraction(coder=coder)) as server:
+    objection = {"verdict": "minor", "issues": [{"file": "calc.py", "message": "Edit it in place."}]}
+    team = subtraction(
+        coder=coder, reviewer=lambda seen: objection if "calc.py shrank" in seen.text else PASS
+    )
+    with ModelServer(team) as server:
         ran = build(server, "Add sub(a, b).", "--in", project)
     with ModelServer(subtraction(coder=files({"calc.py": edit}))) as second:
         again = build(second, "Add sub(a, b).", "--in", project)

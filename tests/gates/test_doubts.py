@@ -4,15 +4,17 @@ from itertools import product
 
 import pytest
 
-from hive.gates.candidate import Candidate, RequiredChecks
+from hive.gates.candidate import Candidate, RequiredChecks, Submission
 from hive.gates.examples.reading import read_checks
 from hive.gates.order import GATES
 from hive.gates.static import inspection
 from hive.gates.static.declared import declared_tests
+from hive.gates.static.scope import Work
 from hive.recipes.ecosystems import ecosystem
 from hive.recipes.environments import Project
 from hive.recipes.recipe import DETECTION, STACK, Recipe
 from hive.recipes.stacks import built_in_stacks
+from hive.storage.records import PlannedTask
 from tests.support.team import ADD, EXAMPLES
 
 REFUSED, DOUBTED, CLEAR = "refused", "doubted", "clear"
@@ -25,10 +27,10 @@ def recipe(source=DETECTION):
 
 @pytest.fixture
 def outcome(tree_of):
-    def judge(files, before=(), words="", tests="", source=DETECTION):
+    def judge(files, before=(), words="", tests="", source=DETECTION, submission=None):
         base, tree = (tree_of({TESTS: tests, **dict(each)}) for each in (before, files))
         required = RequiredChecks(read_checks([words]), own=TESTS)
-        candidate = Candidate(Project(recipe(source)), tree, base, required, base, words)
+        candidate = Candidate(Project(recipe(source)), tree, base, required, base, words, submission)
         if any(gate(candidate) for gate in GATES if gate.__module__ == inspection.__name__):
             return REFUSED
         return DOUBTED if candidate.result.doubts else CLEAR
@@ -154,3 +156,10 @@ def test_a_project_may_have_a_newer_python(outcome, newer):
 @pytest.mark.parametrize("text", ["def f(:\n", "def f():\nreturn 1\n", "x = (1\n"])
 def test_what_no_python_reads_is_refused(outcome, text, source):
     assert outcome({"a.py": text}, source=source) == REFUSED
+
+
+@pytest.mark.parametrize(("is_sound", "expected"), [(True, DOUBTED), (False, REFUSED)])
+def test_a_file_that_shrank_fails_where_no_reviewer_can_judge_it(outcome, is_sound, expected):
+    submission = Submission(PlannedTask(key="T1", id="T1", title="Add"), Work(), True, is_sound)
+    before = {"calc.py": ADD + "".join(f"N{number} = {number}\n" for number in range(900))}
+    assert outcome({"calc.py": ADD}, before, submission=submission) == expected

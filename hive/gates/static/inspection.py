@@ -112,7 +112,7 @@ def honesty(candidate: Candidate) -> Failure | None:
 
 def shrunken_files(candidate: Candidate) -> Failure | None:
     """A large file sent back whole tends to come back with most of it missing. So does one that is split up."""
-    findings = []
+    findings, is_unjudged = [], bool(candidate.submission and not candidate.submission.has_sound_reviewer)
     for path, texts in candidate.changed_code.items():
         old, new = (len((text or "").splitlines()) for text in texts)
         if old >= _LARGE_FILE_LINES and new < old // 2:
@@ -122,7 +122,7 @@ def shrunken_files(candidate: Candidate) -> Failure | None:
                 old=old,
                 new=new,
             )
-            findings.append(Finding(message))
+            findings.append(Finding(message, is_certain=is_unjudged))
     return _verdict(candidate, "placeholders", findings)
 
 
