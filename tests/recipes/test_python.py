@@ -272,7 +272,7 @@ def test_new_packages_reach_the_manifest_the_lock_file_and_the_reviewer(tmp_path
     assert ran.status == 0, ran.output
     manifest = next(iter(KINDS[kind]))
     changed = git(project, "diff", "--name-only", "main", ran.json["branch"]).split()
-    assert sorted(changed) == sorted([manifest, lock, "calc.py", "tests/test_calc.py"])
+    assert sorted(changed) == sorted([manifest, lock, "calc.py", "tests/test_calc_2.py"])
     git(project, "merge", "-q", ran.json["branch"])
     own_tool(check)
     document = tomllib.loads((project / manifest).read_text())
