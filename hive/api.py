@@ -37,10 +37,12 @@ __all__ = [
     "resume",
     "resume_command",
     "status",
+    "tell",
     "verify",
 ]
 
 Place = str | PathLike[str]
+_FOR_ONE_VERSION = ("yes", "approve_plan", "allow_workflows")
 
 
 class Flags(TypedDict, total=False):
@@ -56,6 +58,7 @@ class Flags(TypedDict, total=False):
     no_sandbox: bool | None
     allow_broken_tests: bool | None
     quick: bool | None
+    approve_plan: bool | None
     env: Sequence[str] | Mapping[str, str] | None
     detach: bool
     on_event: Callable[[Event | Progress], None] | None  # called from any of the build's threads
@@ -71,6 +74,7 @@ def build(
     out: Place | None = None,
     in_: Place | None = None,
     check: str | Sequence[str] = (),
+    image: Place | Sequence[Place] = (),
     stack: str | None = None,
     queue: bool = False,
     agent: str = "default",
@@ -81,7 +85,7 @@ def build(
 
     given: dict[str, Any] = dict(flags)
     repository, target = (inputs.resolved(place) for place in (given.pop("in", in_), out))
-    with _turn(given) as turn:
+    with _turn(given, image) as turn:
         if target and repository:
             raise UsageError(tr("--in delivers a branch in that repository. Leave out --out."))
         words, ready = inputs.read_request(idea, file, brief, turn.settings)
@@ -107,14 +111,17 @@ def resume(
 ) -> Outcome:
     """Go on after a crash, a stop, a question or a failure. By default with this folder's build, else the latest.
 
-    A change that `verify` has refuted is judged again only with a `hint`.
+    A change that `verify` has refuted is judged again only with a `hint`. A running build is told the `hint`.
     """
     from hive.entry import inputs
     from hive.orchestrator import requests
 
     with _turn(flags) as turn:
+        found = find_build(build)
+        if hint is not None and answer is None and found.is_running():
+            return tell(hint, found.id)
         return turn.carry_out(
-            find_build(build),
+            found,
             lambda runner: requests.request_resume(runner, turn.adopt, answer, hint, inputs.resolved(out)),
             rejudges=hint is not None or answer is not None,
         )
@@ -126,18 +133,19 @@ def change(
     build: str | None = None,
     file: Place | None = None,
     check: str | Sequence[str] = (),
+    image: Place | Sequence[Place] = (),
     **flags: Unpack[Flags],
 ) -> Outcome:
     """Make the next version of a finished project."""
     from hive.entry import inputs
     from hive.orchestrator import requests
 
-    with _turn({**flags, "yes": bool(flags.get("yes"))}) as turn:
+    with _turn({**flags, **{name: bool(flags.get(name)) for name in _FOR_ONE_VERSION}}, image) as turn:
         words, _ = inputs.read_request(request, file, None, turn.settings)
         commands = inputs.checked_commands(check, turn.settings)
         return turn.carry_out(
             find_build(build, with_versions=True),
-            lambda runner: requests.request_change(runner, turn.adopt, words, commands),
+            lambda runner: requests.request_change(runner, turn.adopt, words, commands, turn.images),
         )
 
 
@@ -150,6 +158,7 @@ def verify(
     base: str | None = None,
     head: str | None = None,
     check: str | Sequence[str] = (),
+    image: Place | Sequence[Place] = (),
     stack: str | None = None,
     **flags: Unpack[Flags],
 ) -> Outcome:
@@ -161,7 +170,7 @@ def verify(
 
     given: dict[str, Any] = dict(flags)
     repository = inputs.resolved(given.pop("in", in_) or ".")
-    with _turn(given) as turn:
+    with _turn(given, image) as turn:
         words, ready = inputs.read_request(request, file, brief, turn.settings)
         options = Options(stack=stack or "", checks=inputs.checked_commands(check, turn.settings))
         created = turn.create(words, options, repository, ready, inputs.change_between(base, head))
@@ -185,6 +194,15 @@ def ask(
         return turn.answer(inputs.read_request(question, file, None, turn.settings)[0], folder)
 
 
+def tell(text: str, build: str | None = None) -> Outcome:
+    """Advice for a build that is not DONE. It is in each role's next request, and what it newly asks for is proved."""
+    from hive.orchestrator.requests import give_advice
+    from hive.settings.load import load_settings
+
+    give_advice(found := find_build(build), text, load_settings())
+    return status(found.id)
+
+
 def status(build: str | None = None, *, wait: bool = False, timeout: float = 150) -> Outcome:
     """Where a build stands. With `wait`, once it has ended or needs the user, or after `timeout` seconds."""
     found, deadline = find_build(build), time.monotonic() + timeout
@@ -194,10 +212,10 @@ def status(build: str | None = None, *, wait: bool = False, timeout: float = 150
 
 
 @contextmanager
-def _turn(flags: Mapping[str, Any]) -> Iterator["Turn"]:
+def _turn(flags: Mapping[str, Any], image: Place | Sequence[Place] = ()) -> Iterator["Turn"]:
     from hive.entry.turn import Turn  # `status` does without the orchestrator's imports
 
     if unknown := sorted(flags.keys() - Flags.__annotations__.keys()):
         raise UsageError(tr("There is no flag {name!r} for this call.", name=unknown[0]))
     with listening(flags.get("on_event") or (lambda event: None)):
-        yield Turn(**flags)
+        yield Turn(image=image, **flags)

@@ -22,6 +22,7 @@ class Assembler:
     recipe: Recipe
     brief: Brief
     existing: bool  # the user's own repository, to which code adds no file unasked
+    merged: Tree | None = None  # where a moved base is the origin: that, with the branch's earlier work
 
     @classmethod
     def of(cls, context: RoleContext, origin: Tree) -> "Assembler":
@@ -31,7 +32,8 @@ class Assembler:
             if context.brief and is_confirmed
             else Brief(name="project", summary="", requirements=[])
         )
-        return cls(origin, context.stack, context.recipe, brief, context.existing)
+        merged = origin.store.tree(context.merged) if context.merged else None
+        return cls(origin, context.stack, context.recipe, brief, context.existing, merged)
 
     def assemble(self, results: Iterable[AttemptResult], packages: Packages | None = None) -> Tree:
         changes: Changes = {}
@@ -44,6 +46,8 @@ class Assembler:
     @cached_property
     def start(self) -> Tree:
         """The origin, with a manifest, and without the tests that the brief makes obsolete."""
+        if self.merged:
+            return self.merged
         files: dict[str, str | bytes] = {
             path: without_cases(path, self.origin.content(path) or b"", names)
             for path, names in retired_tests(self.brief, self.origin, self.recipe).items()

@@ -30,6 +30,10 @@ class Options(Struct, frozen=True):
     env: list[str] = []  # only the names
     allow_broken_tests: bool = False
     quick: bool = False
+    approve_plan: bool = False
+    pr: bool = False
+    comment: bool = False
+    allow_workflows: bool = False
 
 
 class Version(Struct, frozen=True):
@@ -49,6 +53,11 @@ class Version(Struct, frozen=True):
     log: list[str] = []  # the subjects of the latest commits, for their style
     rules: int = 1  # by which it is judged. Under 1, tests join no old file and there is no second look.
     head: str = ""  # for `hive verify`: the tree to be judged
+    quoted: int = 0  # how many of the request's last characters come from a forge, and are not the user's
+    images: list[str] = []  # each as its entry in the build's git store
+    earlier_advice: int = 0  # how many pieces the versions before it took up
+    approved: list[str] | None = None  # once a plan is: the old tests and configuration that it may change
+    merge: str = ""  # where it only follows a moved base, which is `start`: the merge commit
 
 
 class TaskProgress(Struct, frozen=True):
@@ -63,6 +72,41 @@ class Setback(Struct, frozen=True):
     summary: str
     detail: str = ""
     task: str = ""
+
+
+class ProposedTask(Struct, frozen=True):
+    id: str
+    title: str
+    files: list[str]
+    tests: str
+    depends_on: list[str]
+    packages: list[str]
+
+
+class Proposal(Struct, frozen=True):
+    """A plan that waits for the user's approval."""
+
+    tasks: list[ProposedTask]
+    requirements: list[str]
+    protected: list[str]  # the old tests and configuration that may change
+    tokens: tuple[int, int]  # a low and a high estimate of what is still to be spent
+    usd: tuple[float, float] | None
+    draft: int = 0
+
+
+class ForgeLink(Struct, frozen=True):
+    """The build's issue and pull request."""
+
+    url: str  # the repository's page
+    issue: int = 0
+    label: str = ""  # the event by which someone with write access started the work
+    base: str = ""
+    branch: str = ""  # on the forge; it is on record before it is pushed
+    pull: int = 0
+    pull_url: str = ""
+    head: str = ""  # for `hive verify`: the commit that is judged
+    published: str = ""  # what the forge was last told of
+    handled: list[str] = []  # the comments and red checks that a version has answered
 
 
 class Checkpoint(Struct, frozen=True, kw_only=True):
@@ -85,6 +129,13 @@ class Checkpoint(Struct, frozen=True, kw_only=True):
     launch: Launch | None = None
     hint: str = ""
     answer: str = ""  # given with --answer, and not yet taken up
+    advised: int = 0  # the pieces of advice that the Architect has weighed
+    must_plan: bool = False  # advice has added a requirement since the last plan
+    next_request: str = ""  # it becomes a version as soon as this one is DONE
+    next_quote: str = ""  # and so does this, from a forge
+    proposal: Proposal | None = None
+    plan_drafts: int = 0  # how often the user has had a proposal changed
+    forge: ForgeLink | None = None
     setback: Setback | None = None
     looks: int = 0
     look: SecondLook | None = None
@@ -107,6 +158,14 @@ class Checkpoint(Struct, frozen=True, kw_only=True):
     @property
     def has_confirmed_brief(self) -> bool:
         return bool(self.brief and self.brief.confirmed_by and self.brief.version == self.version)
+
+    @property
+    def open_proposal(self) -> Proposal | None:
+        return self.proposal if self.proposal and self.proposal.draft == self.plan_drafts else None
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.state is State.CONFIRMING or bool(self.open_proposal)
 
     def with_status(self, *statuses: str) -> list[str]:
         return [key for key, progress in self.tasks.items() if progress.status in statuses]
@@ -133,6 +192,10 @@ class Checkpoint(Struct, frozen=True, kw_only=True):
 
     def with_task(self, key: str, **fields: Any) -> "Checkpoint":
         return replace(self, tasks=self.tasks | {key: replace(self.tasks.get(key, TaskProgress()), **fields)})
+
+    def with_forge(self, **fields: Any) -> "Checkpoint":
+        assert self.forge
+        return replace(self, forge=replace(self.forge, **fields))
 
     def with_latest(self, **fields: Any) -> "Checkpoint":
         return replace(self, versions=[*self.versions[:-1], replace(self.versions[-1], **fields)])

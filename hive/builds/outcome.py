@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from hive.builds.checkpoint import Checkpoint, Setback
+from hive.builds.advice import advice_for
+from hive.builds.checkpoint import Checkpoint, Proposal, Setback
 from hive.builds.states import State
 from hive.builds.store import Build
 from hive.builds.totals import total_strength
@@ -49,6 +50,9 @@ class Outcome(Struct, kw_only=True):
     stopped: str | None = None
     questions: list[str] = []
     brief: Brief | None = None
+    plan: Proposal | None = None  # one that waits for approval
+    advice: list[str] = []
+    pull_request: str | None = None  # its address
     failure: Setback | None = None
     best_work: str | None = None
     tasks: list[TaskOutcome] = []
@@ -78,7 +82,7 @@ class Outcome(Struct, kw_only=True):
 
     @property
     def is_waiting(self) -> bool:
-        return self.state is State.CONFIRMING and not self.running
+        return (self.state is State.CONFIRMING or bool(self.plan)) and not self.running
 
     @property
     def exit_status(self) -> int:
@@ -114,6 +118,9 @@ def outcome_of(build: Build, *, running: bool | None = None) -> Outcome:
         if checkpoint.brief and checkpoint.state is State.CONFIRMING
         else [],
         brief=checkpoint.brief,
+        plan=checkpoint.open_proposal,
+        advice=advice_for(build, checkpoint, checkpoint.version),
+        pull_request=checkpoint.forge.pull_url or None if checkpoint.forge else None,
         failure=checkpoint.setback if has_failed else None,
         best_work=str(build.best_work) if has_failed and build.best_work.is_dir() else None,
         tasks=[_task_outcome(build, checkpoint, key) for key in checkpoint.tasks],

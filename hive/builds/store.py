@@ -198,17 +198,16 @@ def all_builds() -> list[Build]:
 def find_build(name: str | None, *, with_versions: bool = False) -> Build:
     """By its id, a unique start or end of that, or its project's name or folder.
 
-    With no name it is the latest; inside a project, the latest of that project's.
+    With no name it is the latest; anywhere inside a project, the latest of that project's.
     `with_versions` passes over those of `hive verify`, unless one is named by its id or there is no other.
     """
     builds = all_builds()
+    if not (name or builds):
+        raise UsageError(tr('There is no build yet. Start one with `hive build "your idea"`.'))
+    builds = builds if name else _nearest(builds) or builds
     made = [build for build in builds if not _only_judges(build)] if with_versions else []
     if not name:
-        if not builds:
-            raise UsageError(tr('There is no build yet. Start one with `hive build "your idea"`.'))
-        in_project = Path(".git").exists()
-        builds = made or builds
-        return next((build for build in reversed(builds) if in_project and _delivers(build, ".")), builds[-1])
+        return (made or builds)[-1]
     found = [build for build in builds if build.id.startswith(name) or build.id.endswith(name)]
     found = found or [build for build in (*builds, *made) if _delivers(build, name)][-1:]
     if len(found) == 1:
@@ -216,6 +215,33 @@ def find_build(name: str | None, *, with_versions: bool = False) -> Build:
     if found:
         raise UsageError(tr("{name!r} fits several builds. `hive list` shows their ids.", name=name))
     raise UsageError(tr("There is no build {name!r}. `hive list` shows those that exist.", name=name))
+
+
+def project_of(build: Build) -> Path | None:
+    """None until a new project is delivered, unless --out has named its place."""
+    with suppress(HiveError):
+        checkpoint = build.checkpoint()
+        if place := checkpoint.project or build.request.existing or checkpoint.options.out:
+            return Path(place)
+    return None
+
+
+def is_here(build: Build) -> bool:
+    return _depth(build) > 0
+
+
+def _nearest(builds: list[Build]) -> list[Build]:
+    depths = list(map(_depth, builds))
+    return [build for build, depth in zip(builds, depths, strict=True) if depth == max(depths) > 0]
+
+
+def _depth(build: Build) -> int:
+    """Of the build's deepest folder that holds the current one: its project, or the part that --in named."""
+    with suppress(HiveError, OSError):  # the current folder may have been deleted
+        if project := project_of(build):
+            places = (place.resolve() for place in (project / build.request.folder, project))
+            return next((len(place.parts) for place in places if Path.cwd().is_relative_to(place)), 0)
+    return 0
 
 
 def _only_judges(build: Build) -> bool:

@@ -21,6 +21,12 @@ env_option = click.option(
     multiple=True,
     help=tr("A variable for the project's commands. Repeatable."),
 )
+image_option = click.option(
+    "--image",
+    metavar="FILE",
+    multiple=True,
+    help=tr("A mock-up or a screenshot for the request. Repeatable."),
+)
 out_option = click.option("--out", metavar="DIR", help=tr("Deliver here. It must be new or empty."))
 
 
@@ -77,6 +83,12 @@ def run_options(function: F) -> F:
             help=tr("Go on although the old tests cannot be run."),
         ),
         click.option("--quick", is_flag=True, default=None, help=tr("Take no second look.")),
+        click.option(
+            "--approve-plan",
+            is_flag=True,
+            default=None,
+            help=tr("Wait for your approval once the plan is made."),
+        ),
         click.option("--detach", is_flag=True, help=tr("Return at once, and build in the background.")),
         json_option,
     )
@@ -85,7 +97,7 @@ def run_options(function: F) -> F:
     return function
 
 
-def text_or_file(name: str, text: str | None, file: str | None) -> dict[str, str | None]:
+def text_or_file(name: str, text: str | None, file: str | None) -> dict[str, Any]:
     """The API's keywords. As the text, - stands for stdin."""
     return {"file": "-"} if text == "-" and file is None else {name: text, "file": file}
 

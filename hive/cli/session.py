@@ -12,9 +12,10 @@ import click
 from hive.builds.outcome import Outcome, outcome_of
 from hive.builds.states import State
 from hive.builds.store import Build
+from hive.cli.choosing import chosen_build
 from hive.cli.failures import explained
 from hive.cli.terminal.display import print_json
-from hive.cli.terminal.screens import outcome_lines, show
+from hive.cli.terminal.screens import advice_receipt, outcome_lines, show
 from hive.cli.terminal.signals import on_stop_signals
 from hive.cli.terminal.views import LiveView, PlainView, has_terminal
 from hive.errors import HiveError, Interrupted, StopFlag, Stopped
@@ -37,6 +38,7 @@ class Session:
         self._build = ""
         self._stop, self._leaving = StopFlag(), threading.Lock()
         self._signalled = False
+        self._view = PlainView()
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
@@ -53,8 +55,10 @@ class Session:
                 self._report(error)
                 sys.exit(error.exit_status)
 
-    def call(self, function: Callable[..., Outcome], **flags: Any) -> NoReturn:
-        view = LiveView() if sys.stderr.isatty() else PlainView()
+    def call(
+        self, function: Callable[..., Outcome], *, with_versions: bool = False, **flags: Any
+    ) -> NoReturn:
+        self._view = view = LiveView() if sys.stderr.isatty() else PlainView()
 
         def on_event(event: Event | Progress) -> None:
             self._build = event.summary if event.kind == "opened" else self._build
@@ -62,6 +66,8 @@ class Session:
 
         ask = view.ask if has_terminal() else None
         with self.guarded():
+            if "build" in flags and not flags["build"]:
+                flags["build"] = chosen_build(None, with_versions=with_versions).id
             with closing(view):
                 outcome = function(on_event=on_event, on_question=ask, stop=self._stop, **flags)
             if outcome.error:
@@ -91,6 +97,7 @@ class Session:
         """A shutdown signals the tests' processes too, and their death must not count as a failure."""
         self._stop.set()
         kill_all()
+        self._view.release_keyboard()
 
     def _leave(self) -> NoReturn:
         """Workers may be waiting for a model, and must not hold the process up."""
@@ -123,6 +130,8 @@ def _handed_on(outcome: Outcome, flags: dict[str, Any]) -> str:
 
         idle = "" if daemon_status().running else " " + tr("It waits for `hive start`.")
         return tr("Build {build} is queued.", build=outcome.build) + idle
+    if flags.get("hint") is not None and outcome.running and not flags["detach"]:
+        return advice_receipt(outcome)
     is_detached = (
         flags["detach"] and outcome.state is not State.DONE and (outcome.running or not outcome.verdict)
     )

@@ -51,7 +51,13 @@ class AttemptServer:
         return message
 
     def _answer(self, channel: Channel, call: Call) -> None:
-        served = {"journal": self._services.journal, "models": self._services.models, "progress": progress}
+        services = self._services
+        served = {
+            "journal": services.journal,
+            "models": services.models,
+            "services": services,
+            "progress": progress,
+        }
         with suppress(Disconnected):
             try:
                 value = getattr(served[call.service], call.method)(*call.arguments, **call.options)

@@ -28,7 +28,8 @@ class Home:
     def __init__(self, connection: Connection, folder: Path, sandbox: Sandbox) -> None:
         (store := TreeStore(folder / "repo.git")).create()
         self.connection, self.channel = connection, Channel(connection, store)
-        self.services = Services(_RemoteJournal(self), _RemoteModels(self), store, sandbox, folder)
+        advice = partial(self.call, "services", "advice")
+        self.services = Services(_RemoteJournal(self), _RemoteModels(self), store, sandbox, folder, advice)
         self._numbers, self._lock = count(), threading.Lock()
         self._waiting: dict[int, Future[CallResult]] | None = {}  # None once the line has closed
 
@@ -80,5 +81,7 @@ class _RemoteModels(RoleModels):
             setattr(self, method, partial(home.call, "models", method))
         self._buy = partial(home.call, "models", "buy")
 
-    async def buy(self, role: str, key: str, task: PlannedTask | None, request: Request) -> Reply:
-        return cast(Reply, await asyncio.to_thread(self._buy, role, key, task, request))
+    async def buy(
+        self, role: str, key: str, task: PlannedTask | None, request: Request, advised: int = 0
+    ) -> Reply:
+        return cast(Reply, await asyncio.to_thread(self._buy, role, key, task, request, advised))

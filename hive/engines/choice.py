@@ -12,6 +12,7 @@ from hive.errors import UsageError
 from hive.i18n import english, tr
 from hive.models.types import Meter, Model
 from hive.progress import Progress, publish
+from hive.roles.advice import advice_text
 from hive.roles.models import headers_of, seat_of
 from hive.roles.replies.files import prose
 from hive.roles.task_context import TaskContext
@@ -58,7 +59,12 @@ class Engines:
 
 
 def pick_engine(
-    name: str, settings: Settings, endpoint: Endpoint, warn: Callable[[str], None]
+    name: str,
+    settings: Settings,
+    endpoint: Endpoint,
+    warn: Callable[[str], None],
+    *,
+    has_images: bool = False,
 ) -> tuple[Engine | None, str]:
     """The external engine to use, if any, and why `auto` has none. A chosen one that cannot run is an error."""
     if name == BUILT_IN:
@@ -75,7 +81,7 @@ def pick_engine(
         return None, english("Reasonix is not installed, so the built-in Coder writes the code")
     from hive.engines.external import obstacle
 
-    if not (problem := obstacle(engine, endpoint)):
+    if not (problem := english("it cannot be shown images") if has_images else obstacle(engine, endpoint)):
         return engine, ""
     if name == "auto":
         return None, english("The built-in Coder writes the code, not Reasonix: {problem}", problem=problem)
@@ -96,7 +102,12 @@ def _run_external(
     role, journal = context.roles[task.role], attempt.services.journal
     room, secrets = context.settings.orchestrator.prompt_tokens, attempt.opening.secrets
     opening = attempt.opening.messages(role.name, 3 * room, [*task.files, task.tests], has_tools=False)
-    prompt = "\n\n".join([*opening, coder_prompt(attempt, assignment, room, tools="own")])
+    parts = [
+        *opening,
+        coder_prompt(attempt, assignment, room, tools="own"),
+        advice_text(attempt.services.advice()),
+    ]
+    prompt = "\n\n".join(parts).rstrip()
     # An engine reads what it likes, so files that hold secrets are not there.
     withheld = {path: assignment.tree.entries[path] for path in secrets.paths if path in assignment.tree}
     start = assignment.tree.overlay(dict.fromkeys(withheld))

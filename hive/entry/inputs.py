@@ -13,6 +13,7 @@ from hive import limits
 from hive.builds.checkpoint import Options
 from hive.errors import UsageError
 from hive.i18n import tr
+from hive.models.images import as_image
 from hive.orchestrator.requests import checked_words
 from hive.recipes.variables import RESERVED, values_of
 from hive.roles import schemas
@@ -62,29 +63,55 @@ def checked_flags(flags: Mapping[str, object]) -> dict[str, object]:
 
 
 def read_text(name: str) -> str:
-    try:
-        if name == "-":
-            data = sys.stdin.buffer.read(_MOST_BYTES + 1)
-        else:
-            with Path(name).expanduser().open("rb") as file:
-                data = file.read(_MOST_BYTES + 1)
-        if len(data) > _MOST_BYTES:
-            raise UsageError(
-                tr(
-                    "{name} is longer than {limit:,} characters. Shorten it.",
-                    name=name,
-                    limit=limits.IDEA_CHARACTERS,
-                )
+    if len(data := _read(name, _MOST_BYTES + 1)) > _MOST_BYTES:
+        raise UsageError(
+            tr(
+                "{name} is longer than {limit:,} characters. Shorten it.",
+                name=name,
+                limit=limits.IDEA_CHARACTERS,
             )
+        )
+    try:
         if b"\0" in data:
             raise UnicodeError
         return "\n".join(data.decode("utf-8-sig").splitlines())
+    except UnicodeError as error:
+        raise UsageError(tr("{name} is not UTF-8 text. Save it as UTF-8.", name=name)) from error
+
+
+def read_images(names: str | PathLike[str] | Sequence[str | PathLike[str]]) -> list[bytes]:
+    paths = [names] if isinstance(names, str | PathLike) else names
+    if len(paths) > limits.IMAGES:
+        raise UsageError(
+            tr("A request can have at most {limit} images. Leave some out.", limit=limits.IMAGES)
+        )
+    return [_read_image(str(path)) for path in paths]
+
+
+def _read_image(name: str) -> bytes:
+    if len(data := _read(name, limits.IMAGE_BYTES + 1)) > limits.IMAGE_BYTES:
+        raise UsageError(
+            tr(
+                "{name} is larger than {limit:g} MB. Scale it down.",
+                name=name,
+                limit=limits.IMAGE_BYTES / 1e6,
+            )
+        )
+    if not as_image(data):
+        raise UsageError(tr("{name} is not a PNG, JPEG, GIF or WebP image. Save it as one.", name=name))
+    return data
+
+
+def _read(name: str, most_bytes: int) -> bytes:
+    try:
+        if name == "-":
+            return sys.stdin.buffer.read(most_bytes)
+        with Path(name).expanduser().open("rb") as file:
+            return file.read(most_bytes)
     except OSError as error:
         raise UsageError(
             tr("Cannot read {name}: {reason}. Check the path.", name=name, reason=error.strerror)
         ) from error
-    except UnicodeError as error:
-        raise UsageError(tr("{name} is not UTF-8 text. Save it as UTF-8.", name=name)) from error
 
 
 def checked_commands(checks: str | Sequence[str], settings: Settings) -> list[str]:

@@ -7,11 +7,12 @@ from msgspec import structs
 
 from hive.builds.checkpoint import Options
 from hive.engines.choice import pick_engine
-from hive.entry.questions import Ask, Question
+from hive.entry.questions import Ask, Question, consents
 from hive.errors import UsageError, Waiting
 from hive.i18n import tr
 from hive.orchestrator.providers import endpoint_for
 from hive.progress import Progress, publish
+from hive.roles.context import BLIND_ROLES
 from hive.roles.profiles import load_roles
 from hive.settings.endpoint import Endpoint
 from hive.settings.install import require_extra
@@ -20,7 +21,7 @@ from hive.settings.schema import Settings
 from hive.workspace.sandbox import UNCONFINED, Sandbox, find_sandbox
 
 
-def check_setup(settings: Settings, options: Options) -> set[Endpoint]:
+def check_setup(settings: Settings, options: Options, *, has_images: bool = False) -> set[Endpoint]:
     """The models in use. Raises where a model, an engine or a role's tools cannot work."""
     from hive.tools.registry import check_tools
 
@@ -29,7 +30,13 @@ def check_setup(settings: Settings, options: Options) -> set[Endpoint]:
     for role in roles.values():
         with _blaming_tools_of(role.name):
             check_tools(role.tools, settings, in_build=True)
-    pick_engine((options.engine or settings.coder.engine).lower(), settings, endpoints["coder"], warn_once)
+    pick_engine(
+        (options.engine or settings.coder.engine).lower(),
+        settings,
+        endpoints["coder"],
+        warn_once,
+        has_images=has_images,
+    )
     in_use = {
         *endpoints.values(),
         *(endpoint_for(role, settings, options, is_retry=True) for role in roles.values()),
@@ -43,6 +50,9 @@ def check_setup(settings: Settings, options: Options) -> set[Endpoint]:
         from hive.models.embedded import load_library
 
         load_library()
+    for role in (role for role in roles.values() if has_images and role.name not in BLIND_ROLES):
+        for is_retry in (False, True):
+            _require_sight(endpoint_for(role, settings, options, is_retry=is_retry), role.name, settings)
     if options.thorough:
         require_extra("thorough", "coverage")
         require_extra("thorough", "mutmut.mutation.mutators")
@@ -51,6 +61,20 @@ def check_setup(settings: Settings, options: Options) -> set[Endpoint]:
 
         check_cluster(settings.cluster)
     return in_use
+
+
+def _require_sight(endpoint: Endpoint, role: str, settings: Settings) -> None:
+    from hive.models.connection import Connection
+
+    if endpoint.provider == "embedded" or not Connection(endpoint, settings).capabilities().images:
+        raise UsageError(
+            tr(
+                "{model}, the model of the {role}, is not known to take images. Choose another --model, or "
+                "describe the image in words. If it does take them, set model.images to true in hive.json.",
+                model=endpoint.model,
+                role=role,
+            )
+        )
 
 
 def try_servers(settings: Settings, sandbox: Sandbox) -> None:
@@ -74,7 +98,7 @@ def sandbox_for(settings: Settings, options: Options, ask: Ask | None) -> tuple[
     if sandbox := find_sandbox(settings.sandbox.backend):
         return sandbox, options
     warning = tr("No sandbox works on this machine, so generated code would run with all your rights.")
-    if not (options.no_sandbox or (not options.yes and _consents(ask, Question("no_sandbox", warning)))):
+    if not (options.no_sandbox or (not options.yes and consents(ask, Question("no_sandbox", warning)))):
         raise UsageError(f"{warning} {tr('Install bubblewrap, or consent with --no-sandbox.')}")
     warn_once(warning)
     return UNCONFINED, structs.replace(options, no_sandbox=True)
@@ -95,7 +119,7 @@ def fetch_embedded(model: str, ask: Ask | None, *, yes: bool) -> None:
     notice = tr("It has to be downloaded first: {size:.1f} GB.", size=size / 1e9)
     if yes:
         warn_once(notice)
-    elif not _consents(ask, Question("download", notice)):
+    elif not consents(ask, Question("download", notice)):
         raise Waiting(f"{notice} {tr('Allow that with `hive resume --yes`.')}")
     publish(Progress("activity", tr("Downloading")))
     download(
@@ -104,7 +128,3 @@ def fetch_embedded(model: str, ask: Ask | None, *, yes: bool) -> None:
             Progress("output", f"{tr('Downloading')}: {done / 1e6:,.0f} / {total / 1e6:,.0f} MB")
         ),
     )
-
-
-def _consents(ask: Ask | None, question: Question) -> bool:
-    return bool(ask and ask(question).strip().lower() in ("y", "yes"))

@@ -3,24 +3,25 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from os import PathLike
 from pathlib import Path
 
 from msgspec import structs
 
-from hive.builds.checkpoint import Options
+from hive.builds.checkpoint import Options, Proposal
 from hive.builds.outcome import Outcome, outcome_of, verdict_on
 from hive.builds.states import State
 from hive.builds.store import Build
 from hive.entry import preflight
 from hive.entry.background import start_in_background
-from hive.entry.inputs import checked_flags, parse_variables
+from hive.entry.inputs import checked_flags, parse_variables, read_images
 from hive.entry.questions import Ask, Question
 from hive.errors import Interrupted, StopFlag, Stopped, Waiting
 from hive.learning.lessons import learn_from
 from hive.models.clients import load_sdk
 from hive.orchestrator.asking import Answer, answer
 from hive.orchestrator.providers import endpoint_for
-from hive.orchestrator.requests import checked_words, create_build
+from hive.orchestrator.requests import ForgeSource, checked_words, create_build
 from hive.orchestrator.runner import BuildRunner, as_stop
 from hive.progress import Progress, publish
 from hive.recipes.variables import store_variables
@@ -50,6 +51,7 @@ class Turn:
         self,
         *,
         env: Sequence[str] | Mapping[str, str] | None = None,
+        image: str | PathLike[str] | Sequence[str | PathLike[str]] = (),
         detach: bool = False,
         on_event: Callable[[Event], None] | None = None,
         on_question: Ask | None = None,
@@ -61,7 +63,7 @@ class Turn:
             parse_variables(env or ()),
             checked_flags(flags),
         )
-        self._detach = detach
+        self.images, self._detach = read_images(image), detach
         self._on_event, self._ask, self._stop = on_event, on_question, stop
         self._checked: tuple[set[Endpoint], Sandbox] | None = None
 
@@ -72,6 +74,7 @@ class Turn:
         repository: Path | None,
         brief: Brief | None,
         change: tuple[str, str] | None = None,
+        source: ForgeSource | None = None,
     ) -> Build:
         if options.out:
             projects.require_free(Path(options.out))
@@ -86,6 +89,8 @@ class Turn:
             brief=brief,
             variables=self._variables,
             change=change,
+            images=self.images,
+            source=source,
         )
         publish(Progress("opened", build.id))
         return build
@@ -102,7 +107,9 @@ class Turn:
         options = structs.replace(
             options, **self._flags, env=list(dict.fromkeys([*options.env, *self._variables]))
         )
-        endpoints = preflight.check_setup(self.settings, options)
+        stored = build.checkpoint() if build else None
+        has_images = self.images or (stored and stored.state is not State.DONE and stored.versions[-1].images)
+        endpoints = preflight.check_setup(self.settings, options, has_images=bool(has_images))
         sandbox, options = preflight.sandbox_for(self.settings, options, self._ask)
         self._checked = endpoints, sandbox
         if build:
@@ -125,7 +132,7 @@ class Turn:
                 stands = not rejudges and _stands_refuted(runner)
                 if not stands:
                     request(runner)
-                is_over = stands or runner.checkpoint.state is State.DONE
+                is_over = stands or not runner.has_work
                 if not (is_over or self._detach):
                     self._drive(runner)
                 if verdict_on(build, runner.checkpoint):
@@ -161,14 +168,17 @@ class Turn:
                 from hive.cluster.pool import ClusterWorkers
 
                 runner.workers = ClusterWorkers(runner)
-            context = runner.connect(sandbox, self._ask_about)
+            context = runner.connect(sandbox, self._ask_about, is_attended=bool(self._ask))
         # An SDK is slow to import, so it loads while the starting tree is tested.
         with suppress(_Unanswered), ThreadPoolExecutor(1) as meanwhile:
             meanwhile.map(load_sdk, hosted)
             runner.drive(context)
 
-    def _ask_about(self, brief: Brief) -> str:
+    def _ask_about(self, subject: Brief | Proposal) -> str:
         if not self._ask:
             raise _Unanswered
-        answer = self._ask(Question("brief", "\n".join(brief.questions), brief))
+        if isinstance(subject, Proposal):
+            answer = self._ask(Question("plan", plan=subject))
+        else:
+            answer = self._ask(Question("brief", "\n".join(subject.questions), subject))
         return checked_words(answer, self.settings) if answer.strip() else ""

@@ -41,6 +41,10 @@ Checks = Annotated[tuple[str, ...], Field(description="Shell commands that must 
 Yes = Annotated[bool, Field(description="Ask nothing: record assumptions instead of waiting for an answer.")]
 Thorough = Annotated[bool, Field(description="Also measure coverage and try mutants.")]
 Quick = Annotated[bool, Field(description="Take no second look: cheaper, and finds less.")]
+Approval = Annotated[
+    bool, Field(description="Wait once the plan is made, for `answer` to approve or amend it.")
+]
+Images = Annotated[tuple[str, ...], Field(description="Absolute paths of mock-ups or screenshots.")]
 Variables = Annotated[
     tuple[str, ...],
     Field(
@@ -74,12 +78,24 @@ async def build(
     budget_usd: Dollars = None,
     quick: Quick = False,
     env: Variables = (),
+    approve_plan: Approval = False,
+    images: Images = (),
 ) -> Result:
     """Start building a tested project, or a change to an existing repository. Returns the build's id at once."""
     places = {"in_": _absolute("repository", repository), "out": _absolute("out", out)}
     caps = {"budget_tokens": budget_tokens, "budget_usd": budget_usd}
     return await _started(
-        api.build, idea, check=checks, yes=yes, thorough=thorough, quick=quick, env=env, **places, **caps
+        api.build,
+        idea,
+        check=checks,
+        yes=yes,
+        thorough=thorough,
+        quick=quick,
+        env=env,
+        approve_plan=approve_plan,
+        image=[_absolute("images", path) for path in images],
+        **places,
+        **caps,
     )
 
 
@@ -94,6 +110,8 @@ async def change(
     budget_usd: Dollars = None,
     quick: Quick = False,
     env: Variables = (),
+    approve_plan: Approval = False,
+    images: Images = (),
 ) -> Result:
     """Start the next version of a DONE build's project. The user's own edits to it are kept."""
     caps = {"budget_tokens": budget_tokens, "budget_usd": budget_usd}
@@ -106,6 +124,8 @@ async def change(
         thorough=thorough,
         quick=quick,
         env=env,
+        approve_plan=approve_plan,
+        image=[_absolute("images", path) for path in images],
         **caps,
     )
 
@@ -178,8 +198,16 @@ async def answer(
     build: BuildId,
     text: Annotated[str, Field(min_length=1, description="The user's answer or amendment. `yes` confirms.")],
 ) -> Result:
-    """Answer a build that is waiting in CONFIRMING, or confirm its brief."""
+    """Answer a build that is waiting, or confirm its brief or its plan."""
     return await _started(api.resume, build, answer=text)
+
+
+@server.tool(annotations=_SPENDS)
+async def tell(
+    build: BuildId, text: Annotated[str, Field(min_length=1, description="The user's own words.")]
+) -> Result:
+    """Give a running build advice. Each role reads it next, and what it newly asks for becomes a requirement."""
+    return _with_next(await _call(api.tell, text, build))
 
 
 @server.tool(annotations=_SPENDS)
@@ -236,9 +264,19 @@ async def _started(function: Callable[..., api.Outcome], first: str, **flags: ob
 def _with_next(outcome: api.Outcome) -> Result:
     if outcome.running:
         # Any questions have been answered.
-        return {"next": "It is running. Call status with wait_seconds.", **outcome.to_json(), "questions": []}
+        return {
+            "next": "It is running. Call status with wait_seconds.",
+            **outcome.to_json(),
+            "questions": [],
+            "plan": None,
+        }
     if outcome.verdict:
         return {"next": _after_verdict(outcome), **outcome.to_json()}
+    if outcome.plan:
+        return {
+            "next": "Show the user `plan`. Then call answer with yes, or with their changes.",
+            **outcome.to_json(),
+        }
     steps = {
         "CONFIRMING": "Show the user the brief and any questions. Then call answer with their words, or yes to confirm.",
         "DONE": "It is delivered. Call report for the evidence, or change for the next version.",

@@ -19,6 +19,7 @@ from hive.models.activity import Arrivals
 from hive.models.backend import Answer, Backend, Counts, Try
 from hive.models.dialects import address_of, dialect_of, ignores_temperature, is_known_to_reason, is_local
 from hive.models.faults import Fault, Kind, explain
+from hive.models.images import is_known_to_see
 from hive.models.lessons import REASONING_ROOM, Lessons, truncated_context
 from hive.models.tokens import estimate_message, estimate_request
 from hive.models.types import Capabilities, Meter, Model, OnText, Reply, Request, Usage
@@ -105,6 +106,7 @@ class Connection(Model):
             context_tokens=lessons.context_tokens or found.context_tokens,
             tool_calls="tools" not in lessons.refused and bool(configured or found.tool_calls),
             small=found.small,
+            images=is_known_to_see(self.name) if found.images is None else found.images,
         )
 
     def price(self, input_tokens: int, output_tokens: int) -> float | None:

@@ -50,14 +50,16 @@ def _llama_cpp(http: httpx2.Client, root: str, entry: dict[str, Any]) -> Capabil
     facts = entry.get("meta") or {}
     context = properties.get("default_generation_settings", {}).get("n_ctx") or facts["n_ctx"]
     tools = properties.get("chat_template_caps", {}).get("supports_tool_calls", True)
-    return _capabilities(context, tools, facts.get("n_params"))
+    return _capabilities(
+        context, tools, facts.get("n_params"), properties.get("modalities", {}).get("vision")
+    )
 
 
 def _lm_studio(http: httpx2.Client, root: str, model: str) -> Capabilities:
     """Only a loaded model has a context. For another, the first overflow tells it."""
     [entry] = (each for each in _fetch(http, f"{root}/api/v0/models")["data"] if each["id"] == model)
     context = entry.get("loaded_context_length") or Capabilities().context_tokens
-    return _capabilities(context, True, parameters_in_name(model))
+    return _capabilities(context, True, parameters_in_name(model), entry.get("type") == "vlm" or None)
 
 
 def _ollama(http: httpx2.Client, root: str, model: str) -> Capabilities:
@@ -67,9 +69,10 @@ def _ollama(http: httpx2.Client, root: str, model: str) -> Capabilities:
 
     shown = _fetch(http, f"{root}/api/show", {"model": model})
     facts, has_tools = shown.get("model_info") or {}, "tools" in shown.get("capabilities", ["tools"])
+    sees = "vision" in shown["capabilities"] if "capabilities" in shown else None
     if shown.get("remote_host") or model.endswith(("-cloud", ":cloud")):  # served with its whole context
         whole = (size for name, size in facts.items() if name.endswith(".context_length"))
-        return _capabilities(next(whole, Capabilities().context_tokens), has_tools, None)
+        return _capabilities(next(whole, Capabilities().context_tokens), has_tools, None, sees)
     parameters = shown["model_info"].get("general.parameter_count")
     if (context := served_context()) is None:
         # Ollama tells the context that it serves only for a loaded model. An empty prompt loads it.
@@ -77,14 +80,16 @@ def _ollama(http: httpx2.Client, root: str, model: str) -> Capabilities:
         context = served_context()
     configured = re.search(r"^num_ctx\s+(\d+)", shown.get("parameters", ""), re.M)
     context = context or (int(configured[1]) if configured else _OLLAMA_DEFAULT_CONTEXT)
-    return _capabilities(context, has_tools, parameters)
+    return _capabilities(context, has_tools, parameters, sees)
 
 
-def _capabilities(context: int, tools: bool, parameters: float | None) -> Capabilities:
+def _capabilities(
+    context: int, tools: bool, parameters: float | None, images: bool | None = None
+) -> Capabilities:
     if context <= 0:
         raise ValueError(context)
     small = parameters is not None and 0 < parameters < SMALL_PARAMETERS
-    return Capabilities(int(context), bool(tools) and not small, small)
+    return Capabilities(int(context), bool(tools) and not small, small, images)
 
 
 def _fetch(http: httpx2.Client, url: str, body: object = None, seconds: float = _LOOKUP_SECONDS) -> Any:

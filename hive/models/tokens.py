@@ -7,6 +7,7 @@ from hive.models.types import Message, Request
 _ASCII_CHARACTERS_A_TOKEN = 3.2  # prose is nearer 4, code and JSON nearer 3
 _OTHER_BYTES_A_TOKEN = 2.5  # a Chinese character is 3 bytes, and about one token
 _FRAMING_TOKENS = 5
+_IMAGE_TOKENS = 2_500  # providers scale a picture down to about this much
 
 
 def estimate_tokens(text: str) -> int:
@@ -19,7 +20,7 @@ def estimate_tokens(text: str) -> int:
 
 def estimate_message(message: Message) -> int:
     calls = sum(estimate_tokens(call.name + call.arguments) + _FRAMING_TOKENS for call in message.tool_calls)
-    return estimate_tokens(message.content) + calls + _FRAMING_TOKENS
+    return estimate_tokens(message.content) + calls + _IMAGE_TOKENS * len(message.images) + _FRAMING_TOKENS
 
 
 def estimate_request(request: Request) -> int:

@@ -16,6 +16,15 @@ class ToolCall(Struct, frozen=True):
     arguments: str  # as the model wrote them, which may not be JSON
 
 
+class Image(Struct, frozen=True):
+    media_type: str
+    data: str  # in base64
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.data}"
+
+
 class Message(Struct, frozen=True, omit_defaults=True):
     role: Literal["system", "user", "assistant", "tool"]
     content: str = ""
@@ -24,6 +33,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
     is_error: bool = False
     # Reasoning that a provider wants back unchanged, keyed by wire format.
     native: dict[str, Any] = field(default_factory=dict)
+    images: tuple[Image, ...] = ()  # only in the user's
 
 
 class ToolSchema(Struct, frozen=True):
@@ -67,6 +77,7 @@ class Capabilities(Struct, frozen=True):
     context_tokens: int = 128_000
     tool_calls: bool = True
     small: bool = False  # a few billion parameters at most: short prompts and short replies suit it
+    images: bool | None = None  # None where the server does not say
 
 
 class Meter(Protocol):

@@ -32,7 +32,7 @@ def baseline_of(
     """With every old test, even those that the brief retires. One that `require` refuses is not recorded."""
     brief = assembler.brief
     unchanging = Brief(name=brief.name, summary=brief.summary, requirements=brief.requirements)
-    tree = replace(assembler, brief=unchanging).start
+    tree = replace(assembler, brief=unchanging, merged=None).start
 
     def measure() -> Baseline:
         try:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from hive.attempts.assembly import Assembler
-from hive.builds.checkpoint import Checkpoint
+from hive.builds.checkpoint import Checkpoint, Proposal
 from hive.builds.store import Build
 from hive.engines.choice import Engines
 from hive.gates.dynamic.baseline import Baseline
@@ -21,8 +21,8 @@ from hive.storage.journal import Journal
 from hive.storage.records import AttemptResult, Brief
 from hive.workspace.trees import Tree
 
-# Shown the brief, the user confirms or amends it. Raises Waiting where nobody can be asked.
-AskUser = Callable[[Brief], str]
+# Shown the brief or the plan, the user confirms or amends it. Raises Waiting where nobody can be asked.
+AskUser = Callable[[Brief | Proposal], str]
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,7 @@ class BuildContext:
     engines: Engines
     workers: Workers
     ask_user: AskUser
+    is_attended: bool = False  # someone is there to be asked
     delivers: bool = True  # a replay does not
     prepared: dict[object, BuildSetup] = field(default_factory=dict)  # shared by all of a run's steps
 

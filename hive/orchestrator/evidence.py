@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from hive.gates.static.declared import covering_tests
 from hive.i18n import english
 from hive.orchestrator.context import BuildContext
+from hive.orchestrator.moved_base import earlier_evidence, evidence_again
 from hive.orchestrator.preparation import prepare
 from hive.orchestrator.verdicts import contested_requirements, disowned_requirements
 from hive.storage.records import AttemptResult, Evidence, GateResult, PlannedTask
@@ -17,6 +18,9 @@ def gather_evidence(
 ) -> list[Evidence]:
     """`final` is how the finished project fared. Without it, each of the `results` counts as its own gates found it."""
     build, brief, look = context.build, prepare(context).assembler.brief, context.checkpoint.look
+    if context.checkpoint.versions[-1].merge:
+        before = enumerate(earlier_evidence(build, context.checkpoint), 1)
+        return [evidence_again(entry, number, final.passed if final else []) for number, entry in before]
     earlier = {text for number in context.checkpoint.lineage() for text in build.brief(number).requirements}
     if earlier >= set(brief.requirements):
         earlier = set()  # a brief that says nothing new cannot be met by the old tests alone

@@ -44,7 +44,7 @@ TRANSITIONS = (
 class Move:
     """What a state's handler decided."""
 
-    trigger: str
+    trigger: str  # empty where the state stays, and its handler is called again
     reason: str
     task: str = ""
     checkpoint: Checkpoint | None = None  # where the build stands after it, if more than its state changes

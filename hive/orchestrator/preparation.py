@@ -8,6 +8,7 @@ from hive.gates.dynamic.baseline import Baseline
 from hive.gates.dynamic.user_checks import programs_of
 from hive.gates.examples.reading import UserChecks, read_checks
 from hive.i18n import english
+from hive.models.images import as_image
 from hive.orchestrator.baseline import baseline_of, excusing
 from hive.orchestrator.context import BuildContext, BuildSetup
 from hive.orchestrator.readiness import on_users_path, proved_recipe, require_loopback, require_programs
@@ -30,7 +31,9 @@ def prepare(context: BuildContext) -> BuildSetup:
     """Done again only when what it rests on changes. No role is paid before the project is known to run here."""
     checkpoint = context.checkpoint
     draft = (checkpoint.drafts, checkpoint.has_confirmed_brief, len(checkpoint.versions[-1].answers))
-    if (basis := (checkpoint.version, checkpoint.stack, checkpoint.hint, draft)) not in context.prepared:
+    if (
+        basis := (checkpoint.version, checkpoint.stack, checkpoint.hint, checkpoint.advised, draft)
+    ) not in context.prepared:
         context.prepared.clear()
         context.prepared[basis] = _prepare(context)
     return context.prepared[basis]
@@ -39,7 +42,8 @@ def prepare(context: BuildContext) -> BuildSetup:
 def _prepare(context: BuildContext) -> BuildSetup:
     checkpoint, journal = context.checkpoint, context.journal
     origin, roles = context.build.store.tree_of(checkpoint.versions[-1].start), _role_context(context)
-    roles = replace(roles, origin=origin.sha)
+    merge = checkpoint.versions[-1].merge
+    roles = replace(roles, origin=origin.sha, merged=merge and context.build.store.tree_of(merge).sha)
     project, proved = _project(context, roles, origin)
     environments = context.services.environments(project, context.settings)
     environments.require_toolchain()
@@ -77,7 +81,9 @@ def _role_context(context: BuildContext) -> RoleContext:
         context.stacks[context.checkpoint.stack],
     )
     # The code and its tests hold the rest, so that a change costs no more for coming late.
-    lineage = checkpoint.lineage()
+    lineage = [number for number in checkpoint.lineage() if not checkpoint.versions[number - 1].merge]
+    blobs = (context.build.store.blob(entry.split()[1]) for entry in checkpoint.versions[-1].images)
+    images = tuple(filter(None, map(as_image, blobs)))
     earlier = [_words_of(context, number).text for number in dict.fromkeys(lineage[:1] + lineage[-1:])]
     return RoleContext(
         settings=context.settings,
@@ -85,7 +91,9 @@ def _role_context(context: BuildContext) -> RoleContext:
         policies={name: policy_for(is_small=checkpoint.is_small(name)) for name in context.roles},
         stack=stack,
         recipe=stack.recipe,
-        words=replace(_words_of(context, checkpoint.version), earlier=earlier, hint=checkpoint.hint),
+        words=replace(
+            _words_of(context, checkpoint.version), earlier=earlier, hint=checkpoint.hint, images=images
+        ),
         brief=checkpoint.brief
         if checkpoint.brief and checkpoint.brief.version == checkpoint.version
         else None,
@@ -100,7 +108,7 @@ def _role_context(context: BuildContext) -> RoleContext:
 
 def _words_of(context: BuildContext, number: int) -> Words:
     version = context.checkpoint.versions[number - 1]
-    return Words(version.request or context.build.request.idea, version.answers)
+    return Words(version.request or context.build.request.idea, version.answers, quoted=version.quoted)
 
 
 def _project(context: BuildContext, roles: RoleContext, origin: Tree) -> tuple[Project, Proved | None]:
@@ -151,7 +159,7 @@ def _user_checks(
         f"{home}/test_user_examples{f'_{n}' if n > 1 else ''}.py" for n in range(1, len(origin.entries) + 2)
     )
     path = next(name for name in names if name not in origin)
-    checks = read_checks([words.text, *confirmed], context.checkpoint.options.checks, path)
+    checks = read_checks([words.own_text, *confirmed], context.checkpoint.options.checks, path)
     if part.is_weak or not part.is_test(path):
         unread = (*checks.unread, *(f">>> {example.source}" for example in checks.python))
         checks = replace(checks, python=(), path="", unread=unread)
@@ -160,7 +168,9 @@ def _user_checks(
         context.journal.note(english("This example is not run as a check: {line}", line=clip(line, 200)), key)
     superseded = {step.source for session in checks.sessions for step in session}
     superseded |= {entry.removeprefix("$ ") for entry in brief.changing}
-    older = read_checks(_words_of(context, number).text for number in context.checkpoint.lineage()).sessions
+    older = read_checks(
+        _words_of(context, number).own_text for number in context.checkpoint.lineage()
+    ).sessions
     kept = [session for session in older if not superseded & {step.source for step in session}]
     return replace(checks, sessions=(*kept, *checks.sessions))
 

@@ -91,7 +91,7 @@ def _empty_copy(original: Build) -> Build:
 
 
 def _context(runner: BuildRunner, sandbox: Sandbox) -> BuildContext:
-    context = runner.context(sandbox, lambda brief: "", lambda role: _NoModel())
+    context = runner.context(sandbox, lambda subject: "", lambda role: _NoModel())
     settings = structs.replace(context.settings, orchestrator=runner.checkpoint.limits)
     return replace(context, settings=settings, delivers=False)
 
@@ -114,7 +114,7 @@ def _apply(runner: BuildRunner, event: Event, step: Step, then: Checkpoint) -> N
     checkpoint = runner.checkpoint.changed(
         **{name: getattr(then, name) for name in step.patch.keys() - {"state"}}
     )
-    if step.trigger == "confirmed" and checkpoint.brief:
+    if "brief" in step.patch and checkpoint.brief and checkpoint.brief.confirmed_by:
         runner.build.save(checkpoint.brief)
     if step.trigger:
         runner.fire(Move(step.trigger, event.summary, checkpoint=checkpoint))

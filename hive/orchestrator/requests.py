@@ -1,14 +1,17 @@
 """What a user can ask of HIVE: a new build, a resume, a change to a finished one, or a return to an earlier version."""
 
+import shlex
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec import structs
 
 from hive import limits
-from hive.builds.checkpoint import RULES, Checkpoint, Options, Version
+from hive.builds.advice import add_advice
+from hive.builds.checkpoint import RULES, Checkpoint, ForgeLink, Options, Version
 from hive.builds.ledger import Ledger
 from hive.builds.states import State
 from hive.builds.store import Build, new_build_id
@@ -17,8 +20,9 @@ from hive.gates.examples.reading import read_checks
 from hive.i18n import english, tr, translated
 from hive.orchestrator.delivery.commits import hand_over
 from hive.orchestrator.delivery.messages import TRAILER
-from hive.orchestrator.machine import Move
 from hive.orchestrator.runner import BuildRunner
+from hive.orchestrator.states.briefing import is_confirmation
+from hive.orchestrator.versions import latest_hints, next_version, require_done, tip_of
 from hive.recipes.saved import load_saved
 from hive.recipes.stacks import choose_stack, load_stacks
 from hive.recipes.variables import Passed, store_variables
@@ -29,12 +33,21 @@ from hive.settings.secrets import WITHHELD, redactor
 from hive.storage.files import remove_tree, sync_folder, write_json
 from hive.storage.journal import Journal
 from hive.storage.records import Brief, BuildRequest, RepositoryInfo
-from hive.text import printable
+from hive.text import one_line, printable
 from hive.workspace import projects, revisions
 from hive.workspace.trees import TreeStore
 
 Adopt = Callable[[Options, Build], Options]  # adds the flags that came with the request
 _DRAFT_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class ForgeSource:
+    """What a new build takes from a forge."""
+
+    link: ForgeLink
+    quote: str = ""  # it follows the user's own words
+    start: str = ""  # the commit to start from, if not HEAD
 
 
 def checked_words(text: str, settings: Settings) -> str:
@@ -73,13 +86,17 @@ def create_build(
     brief: Brief | None = None,
     variables: Passed | None = None,
     change: tuple[str, str] | None = None,
+    images: Sequence[bytes] = (),
+    source: ForgeSource | None = None,
 ) -> Build:
     """The workspace is put together under another name, so that it appears whole or not at all.
 
     A `change` is to be judged, not made: its base, and its head or "" for the working files.
     """
     existing, folder = projects.locate(existing) if existing else (None, "")
-    start = projects.head_of(existing) if existing else ""
+    start = (source and source.start) or (projects.head_of(existing) if existing else "")
+    quote = source.quote if source else ""
+    idea = "\n\n".join(filter(None, [idea, quote]))
     _remove_abandoned_drafts()
     name = new_build_id()
     draft = Build(workspaces_dir() / f".{name}")
@@ -110,10 +127,13 @@ def create_build(
             log=projects.subjects(existing, start) if existing else [],
             head=head,
             rules=RULES,
+            quoted=len(quote),
+            images=list(map(draft.store.store, images)),
         )
-        checkpoint = Checkpoint(build=name, options=options, stack=stack.name, versions=[version])
+        link = source.link if source else None
+        checkpoint = Checkpoint(build=name, options=options, stack=stack.name, versions=[version], forge=link)
         summary = ""
-        if existing and not change and projects.has_edits(existing):
+        if existing and not change and not (source and source.start) and projects.has_edits(existing):
             summary = english("Your uncommitted edits are left alone, and are not part of this build.")
             warn_once(summary)
         Ledger(draft.checkpoint_path, Journal(draft.audit())).record(checkpoint, summary)
@@ -165,11 +185,11 @@ def request_resume(
     runner: BuildRunner, adopt: Adopt, answer: str | None, hint: str | None, out: Path | None
 ) -> None:
     checkpoint, options = runner.checkpoint, runner.checkpoint.options
-    if answer is not None and checkpoint.state is not State.CONFIRMING:
+    if answer is not None and not checkpoint.is_waiting:
         raise UsageError(
             tr("This build is not waiting for an answer. Use --hint, or `hive change` once it is DONE.")
         )
-    if checkpoint.state is State.DONE:
+    if checkpoint.state is State.DONE and not runner.has_work:
         return
     if out and out != Path(options.out):
         if checkpoint.project or runner.build.request.existing:
@@ -178,55 +198,55 @@ def request_resume(
         options = structs.replace(options, out=str(out))
     said = {"answer": answer, "hint": hint}
     words = {name: checked_words(text, runner.settings) for name, text in said.items() if text is not None}
-    runner.record(english("resumed"), checkpoint.changed(options=adopt(options, runner.build), **words))
+    options = adopt(options, runner.build)
+    if "hint" in words:
+        words["hint"] = latest_hints([checkpoint.hint, words["hint"]])
+    if "answer" in words and checkpoint.open_proposal and not is_confirmation(words["answer"]):
+        add_advice(runner.build, words.pop("answer"))
+    runner.record(english("resumed"), checkpoint.changed(options=options, **words))
 
 
-def request_change(runner: BuildRunner, adopt: Adopt, request: str, checks: Sequence[str]) -> None:
-    checkpoint, options = runner.checkpoint, runner.checkpoint.options
-    options = adopt(
-        structs.replace(options, checks=list(dict.fromkeys([*options.checks, *checks]))), runner.build
-    )
-    start = _tip(runner)
-    repository = projects.describe(runner.build.store, Path(checkpoint.project), start)
-    version = Version(
-        request,
-        asked=time.time(),
-        start=start,
-        follows=checkpoint.version,
-        repository=repository,
-        log=projects.subjects(Path(checkpoint.project), start),
-        rules=RULES,
-    )
-    checkpoint = checkpoint.changed(
-        versions=[*checkpoint.versions, version],
-        options=options,
-        tasks={},
-        replans=0,
-        setback=None,
-        look=None,
-        looks=0,
-        repair=None,
-        hint="",
-        current="",
-    )
-    runner.fire(
-        Move(
-            "change",
-            english("version {number} is asked for", number=checkpoint.version),
-            checkpoint=checkpoint,
+def give_advice(build: Build, text: str, settings: Settings) -> None:
+    """It needs no lock."""
+    if len(text) > limits.ADVICE_CHARACTERS:
+        raise UsageError(
+            tr(
+                "The advice is longer than {limit:,} characters. Shorten it, or make it a `hive change`.",
+                limit=limits.ADVICE_CHARACTERS,
+            )
         )
-    )
+    if not text.strip():
+        raise UsageError(tr('The advice is empty. Say it in words, as in `hive tell "keep the old flag"`.'))
+    if build.checkpoint().state is State.DONE:
+        raise UsageError(
+            tr(
+                "Build {build} is DONE, so no role would hear that. Ask for it with:\n  {command}",
+                build=build.id,
+                command=shlex.join(["hive", "change", one_line(text, 200), "--build", build.id]),
+            )
+        )
+    add_advice(build, checked_words(text, settings))
+
+
+def request_change(
+    runner: BuildRunner, adopt: Adopt, request: str, checks: Sequence[str], images: Sequence[bytes] = ()
+) -> None:
+    build, checkpoint, options = runner.build, runner.checkpoint, runner.checkpoint.options
+    options = adopt(structs.replace(options, checks=list(dict.fromkeys([*options.checks, *checks]))), build)
+    entries = list(map(build.store.store, images))
+    runner.fire(next_version(build, checkpoint.changed(options=options), request, images=entries))
 
 
 def roll_back(runner: BuildRunner, number: int | None) -> None:
     """A new version with an earlier one's files. No commit is removed, so a rollback can be rolled back."""
     checkpoint, store = runner.checkpoint, runner.build.store
-    _require_done(runner)
+    require_done(runner.build, checkpoint)
     current = checkpoint.versions[-1].restores or checkpoint.version
     number = checkpoint.versions[current - 1].follows if number is None else number
     if not 1 <= number <= checkpoint.version:
         raise UsageError(tr("There is no such earlier version. `hive history` lists them."))
-    start, target = _tip(runner), checkpoint.versions[number - 1]
+    start, target = tip_of(runner.build, checkpoint), checkpoint.versions[number - 1]
+    store.fetch(Path(checkpoint.project), start)
     summary = english("Return to version {number}", number=number)
     tree = store.tree_of(target.commit)
     # After a crash between the delivery and its record, the project holds this rollback already.
@@ -243,45 +263,15 @@ def roll_back(runner: BuildRunner, number: int | None) -> None:
         )
     restores = target.restores or number
     version = Version(
-        asked=time.time(), start=start, follows=checkpoint.version, summary=summary, restores=restores
+        asked=time.time(),
+        start=start,
+        follows=checkpoint.version,
+        summary=summary,
+        restores=restores,
+        earlier_advice=checkpoint.advised,
     )
     brief = runner.build.brief(restores)
     checkpoint = checkpoint.changed(versions=[*checkpoint.versions, version], brief=brief, tasks={})
     checkpoint = hand_over(runner.build, checkpoint, commit, brief.name)
     runner.build.save(brief)
     runner.record(summary, checkpoint)
-
-
-def _require_done(runner: BuildRunner) -> None:
-    if runner.checkpoint.only_judges:
-        raise UsageError(
-            tr("Build {build} only judged a change. Make one with `hive build --in`.", build=runner.build.id)
-        )
-    if (state := runner.checkpoint.state) is not State.DONE:
-        raise UsageError(
-            tr(
-                "Build {build} is {state}, not DONE. Finish it first with `hive resume {build}`.",
-                build=runner.build.id,
-                state=state,
-            )
-        )
-
-
-def _tip(runner: BuildRunner) -> str:
-    """The commit that the next version builds on, with whatever the user has changed since the last."""
-    _require_done(runner)
-    project, last = Path(runner.checkpoint.project), runner.checkpoint.versions[-1]
-    if runner.build.request.existing:
-        start = projects.continuation(project, last.branch, last.commit)
-    else:
-        if last.branch and not projects.contains(project, last.commit):
-            raise UsageError(
-                tr(
-                    "The last version is still on its branch. Run `git merge {branch}` in {path} first.",
-                    branch=last.branch,
-                    path=project,
-                )
-            )
-        start = projects.commit_edits(project)
-    runner.build.store.fetch(project, start)
-    return start

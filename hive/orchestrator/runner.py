@@ -6,8 +6,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
+from hive.builds.advice import advice_for, read_advice
 from hive.builds.budget import BuildBudget
-from hive.builds.checkpoint import Checkpoint
+from hive.builds.checkpoint import Checkpoint, Proposal
 from hive.builds.ledger import Ledger
 from hive.builds.states import State
 from hive.builds.store import Build
@@ -19,6 +20,7 @@ from hive.orchestrator.context import AskUser, BuildContext
 from hive.orchestrator.machine import BuildMachine, Move
 from hive.orchestrator.providers import ModelPool
 from hive.orchestrator.states import HANDLERS
+from hive.orchestrator.steering import take_up_advice
 from hive.orchestrator.workers import Workers
 from hive.recipes.stacks import load_stacks
 from hive.roles.models import RoleModels
@@ -50,6 +52,15 @@ class BuildRunner:
     def checkpoint(self) -> Checkpoint:
         return self._ledger.checkpoint
 
+    @property
+    def has_work(self) -> bool:
+        """A version that is DONE may be followed at once by another."""
+        checkpoint = self.checkpoint
+        if checkpoint.state is not State.DONE:
+            return True
+        is_asked_for = checkpoint.next_request or checkpoint.next_quote
+        return bool(is_asked_for or read_advice(self.build, checkpoint.advised))
+
     def recover(self) -> None:
         """Clear away whatever a crash left, and bring checkpoint.json up to the audit trail."""
         if not self.checkpoint.versions:
@@ -74,7 +85,12 @@ class BuildRunner:
         self._ledger.record(self._accounted(checkpoint), move.reason, move.task, move.trigger)
 
     def step(self, context: BuildContext) -> None:
-        self.fire(HANDLERS[self.checkpoint.state](replace(context, checkpoint=self.checkpoint)))
+        context = replace(context, checkpoint=self.checkpoint)
+        move = take_up_advice(context) or HANDLERS[self.checkpoint.state](context)
+        if move.trigger:
+            self.fire(move)
+        elif move.checkpoint:
+            self.record(move.reason, move.checkpoint)
 
     def drive(self, context: BuildContext) -> None:
         """Go on until DONE or FAILED, or raise what stopped the build. A stop is no transition."""
@@ -82,7 +98,7 @@ class BuildRunner:
             try:
                 if self.checkpoint.state is State.FAILED:
                     self.step(context)
-                while self.checkpoint.state not in (State.DONE, State.FAILED):
+                while self.has_work and self.checkpoint.state is not State.FAILED:
                     self.step(context)
             except BaseException as error:
                 is_interrupt = isinstance(error, Interrupted) or not isinstance(error, Exception)
@@ -104,7 +120,7 @@ class BuildRunner:
                 self.record(reason, self.checkpoint.changed(stopped=reason))
             raise
 
-    def connect(self, sandbox: Sandbox, ask_user: AskUser) -> BuildContext:
+    def connect(self, sandbox: Sandbox, ask_user: AskUser, *, is_attended: bool = False) -> BuildContext:
         """Everything that the handlers need, with models that draw on the build's budget."""
         settings, options, roles = self.settings, self.checkpoint.options, load_roles(self.settings)
         caps = (options.budget_tokens or settings.budget.tokens, options.budget_usd or settings.budget.usd)
@@ -112,7 +128,13 @@ class BuildRunner:
         pool = ModelPool(settings, roles, options, budget, self.journal.note)
         small = [name for name in roles if pool.model_of(name).capabilities().small]
         chosen, external = (options.engine or settings.coder.engine).lower(), None
-        engine, why_not = pick_engine(chosen, settings, pool.endpoint_of("coder"), warn_once)
+        engine, why_not = pick_engine(
+            chosen,
+            settings,
+            pool.endpoint_of("coder"),
+            warn_once,
+            has_images=bool(self.checkpoint.versions[-1].images),
+        )
         if engine and (chosen != "auto" or policy_for(is_small="coder" in small).drives_engines):
             external = External(
                 engine, engine_name(chosen), pool.endpoint_of, pool.model_of, pool.engine_meter
@@ -129,7 +151,7 @@ class BuildRunner:
                         tokens=budget.tokens,
                     )
                 )
-        return self.context(sandbox, ask_user, pool.model_of, external)
+        return replace(self.context(sandbox, ask_user, pool.model_of, external), is_attended=is_attended)
 
     def context(
         self,
@@ -144,14 +166,16 @@ class BuildRunner:
                 tr("This build uses the stack {name!r}. Put it back in hive.json.", name=checkpoint.stack)
             )
 
-        def ask_off_the_clock(brief: Brief) -> str:
-            began, answer = time.monotonic(), ask_user(brief)
+        def ask_off_the_clock(subject: Brief | Proposal) -> str:
+            began, answer = time.monotonic(), ask_user(subject)
             self._clock += time.monotonic() - began
             return answer
 
-        services = Services(
-            self.journal, RoleModels(self.journal, model_of), build.store, sandbox, build.folder
-        )
+        def advice() -> list[str]:
+            return advice_for(build, self.checkpoint, self.checkpoint.version)
+
+        models = RoleModels(self.journal, model_of)
+        services = Services(self.journal, models, build.store, sandbox, build.folder, advice)
         # An engine that the user chose answers for its own failures.
         engines = Engines(
             external, falls_back=(checkpoint.options.engine or settings.coder.engine).lower() == "auto"

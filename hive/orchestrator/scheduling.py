@@ -9,6 +9,7 @@ from hive.builds.store import Build
 from hive.gates.candidate import RequiredChecks
 from hive.gates.dynamic.launch import readme_command
 from hive.orchestrator.context import BuildContext
+from hive.orchestrator.moved_base import earlier_tests
 from hive.orchestrator.preparation import prepare
 from hive.orchestrator.verdicts import allowance_of
 from hive.storage.records import AttemptResult, PlannedTask
@@ -65,6 +66,11 @@ def required_of(
         launch=context.checkpoint.launch if is_whole else None,
         watched=last.gates.suspects if last else (),
     )
+    if context.checkpoint.versions[-1].merge:
+        tests: dict[str, list[str]] = {}
+        for path, name in dict.fromkeys(earlier_tests(context.build, context.checkpoint)):
+            tests.setdefault(path, []).append(name)
+        required = replace(required, tests=tests)
     for result in results:
         required = required.with_task(context.build.task(result.task), result.suite)
     return required

@@ -27,6 +27,8 @@ def take_a_second_look(context: BuildContext, tree: Tree) -> SecondLook:
     setup, checkpoint = prepare(context), context.checkpoint
     if checkpoint.options.quick or not context.settings.proof.second_looks:
         return SecondLook(english("it was turned off, by --quick or by proof.second_looks"))
+    if checkpoint.versions[-1].merge and not checkpoint.accepted:
+        return SecondLook(english("only the base has changed"))
     if checkpoint.versions[-1].rules < 2:
         return SecondLook(english("an earlier release began this version"))
     if not setup.runner.context.policies["verifier"].takes_a_second_look:

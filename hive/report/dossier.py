@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from hive.builds.advice import advice_for
 from hive.builds.checkpoint import Checkpoint, Version
 from hive.builds.outcome import Verdict, final_verification, verdict_on
 from hive.builds.states import State
 from hive.builds.store import Build
 from hive.gates.static.declared import covering_tests
+from hive.i18n import tr
 from hive.models.types import Usage
 from hive.report.diffs import Diff, DiffReader
 from hive.report.screenshots import Screenshot, read_screenshots
@@ -92,6 +94,8 @@ class Edition:
     checks: dict[str, bool | None] = field(default_factory=dict)
     diffs: list[Diff] = field(default_factory=list)
     screenshots: list[Screenshot] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)
+    images: list[Screenshot] = field(default_factory=list)  # the request's
     gaps: list[str] = field(default_factory=list)  # records that could not be read
 
     @property
@@ -193,7 +197,10 @@ def _edition(
     edition.tasks = list(read_tasks(build, chapter, running, edition.gaps))
     if number == checkpoint.version and checkpoint.brief and checkpoint.brief.version == number:
         edition.brief = checkpoint.brief
+    pictures = {tr("Image {number}", number=at): entry for at, entry in enumerate(version.images, 1)}
+    edition.images += read_screenshots(build.store, pictures, edition.gaps)
     try:
+        edition.advice = advice_for(build, checkpoint, number)
         if version.commit and not version.restores:
             edition.brief, edition.verification = build.brief(number), build.verification(number)
         elif number == checkpoint.version and not version.restores:

@@ -1,16 +1,15 @@
-"""The pictures that a browser took of the finished work, made fit to embed."""
+"""The pictures of a request, and those that a browser took of the finished work, made fit to embed."""
 
-import base64
 import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from hive.i18n import tr
+from hive.models.images import as_image
 from hive.workspace.git import GitError
 from hive.workspace.trees import TreeStore
 
 PAGE_BYTES = 6_000_000
-_PNG = b"\x89PNG\r\n\x1a\n"
 
 
 class Screenshot(NamedTuple):
@@ -25,10 +24,10 @@ def read_screenshots(store: TreeStore, entries: Mapping[str, str], gaps: list[st
             data = store.blob(found[1]) if (found := re.fullmatch(r"\d+ ([0-9a-f]+)", entry)) else b""
         except GitError:
             data = b""
-        if not data.startswith(_PNG):
+        if not (image := as_image(data)):
             gaps.append(tr("the screenshot of {url}", url=url))
         elif len(data) > room:
             yield Screenshot(url, "")
         else:
             room -= len(data)
-            yield Screenshot(url, "data:image/png;base64," + base64.b64encode(data).decode())
+            yield Screenshot(url, image.url)

@@ -6,7 +6,7 @@ Nothing is shortened here: the Markdown hides private text first, and half a sec
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from hive.builds.checkpoint import Setback
+from hive.builds.checkpoint import Proposal, Setback
 from hive.builds.outcome import Outcome
 from hive.builds.states import State
 from hive.i18n import tr, translated
@@ -48,6 +48,12 @@ def what_passes(statuses: Iterable[str]) -> str:
 def reason(setback: Setback, *, is_judged: bool) -> str:
     """Whoever has a change judged knows nothing of tasks."""
     return translated(setback.summary).removeprefix(f"{setback.task}: " if is_judged else "")
+
+
+def estimate(plan: Proposal) -> str:
+    low, high = (int(float(f"{count:.2g}")) for count in plan.tokens)
+    text = tr("Still to be spent, roughly: {low:,} to {high:,} tokens", low=low, high=high)
+    return text + (f", ${plan.usd[0]:.2f} – ${plan.usd[1]:.2f}" if plan.usd else "")
 
 
 def further_detail(setback: Setback) -> str:
@@ -149,6 +155,7 @@ def remarks(outcome: Outcome) -> Section:
     texts += map(survivor_text, outcome.survivors[:3])
     texts += [tr("a doubt for the Reviewer: {doubt}", doubt=doubt) for doubt in outcome.doubts[:3]]
     texts += dismissed_findings(outcome.second_look)
+    texts += [tr("advice during the build: {text}", text=text) for text in outcome.advice]
     if brief := outcome.brief:
         ruled = {change.label for change in outcome.protected}
         texts += [tr("retired test: {test}", test=test) for test in brief.changing if test not in ruled]

@@ -47,6 +47,14 @@ def verdict_of(dossier: Dossier) -> Headline:
         if checkpoint.only_judges:
             sentence = tr("The change could not be judged. {reason}", reason=reason)
         return Headline("bad", "FAILED", sentence, detail, f'hive resume {build} --hint "…"')
+    if proposal := checkpoint.open_proposal:
+        sentence, titles = (
+            tr("The plan is waiting for you to approve or amend it."),
+            (t.title for t in proposal.tasks),
+        )
+        return Headline(
+            "warn", tr("WAITING"), sentence, "\n".join(titles), f"hive resume {build} --answer yes"
+        )
     if checkpoint.state is State.CONFIRMING:
         sentence = tr("The brief is waiting for you to confirm or amend it.")
         questions = "\n".join(checkpoint.brief.questions) if checkpoint.brief else ""

@@ -94,6 +94,7 @@ def _evidence() -> dict[str, Any]:
         "result": {True: tr("passes"), False: tr("fails"), None: tr("not run")},
         "request": tr("Your words"),
         "hint": tr("Hint"),
+        "advice": tr("Advice during the build"),
         "checks": tr("Your checks"),
         "before": tr("Before"),
         "after": tr("After"),

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -15,7 +15,7 @@ from hive.roles.policy import ReplyFormat
 from hive.roles.runner import RoleCall, RoleRunner
 from hive.roles.working_copy import Workplace
 from hive.settings.load import warn_once
-from hive.storage.records import Brief
+from hive.storage.records import Brief, PlannedTask
 from hive.text import one_line
 
 _KINDS = ("library", "cli", "web", "refactor", "fix", "tests", "docs", "chore")
@@ -33,6 +33,13 @@ _MOST_QUESTIONS = 5
 _EXAMPLE = re.compile(r"^[ \t]*(>>>|\$) ", re.MULTILINE)
 
 
+class Amendment(NamedTuple):
+    """What a piece of advice changes in the brief."""
+
+    added: dict[str, bool]  # each new requirement, and whether it can only be inspected
+    withdrawn: set[int]
+
+
 def draft_brief(
     runner: RoleRunner, key: str, place: Workplace, stacks: Sequence[str], *, may_ask: bool
 ) -> Brief:
@@ -40,14 +47,18 @@ def draft_brief(
     project, hidden = place.tree, runner.opening.secrets.hides
     # Examples that nobody confirms rank with the tester's, and add little beside the user's own.
     wants_examples = may_ask or not (context.existing or _EXAMPLE.search(words.text))
-    items = listed_items(words.request) if policy.reads_code else []
+    # An issue's lists are mostly steps to reproduce it, and a template's boxes.
+    items = listed_items(words.request[: len(words.request) - words.quoted]) if policy.reads_code else []
 
     def prompt(room: int, has_tools: bool) -> str:
         return context.prompt(
             "architect",
             "architect/brief.md",
             project=runner.opening.map_of(project, room),
-            files=key_files(project, words.text, room // 10, hidden=hidden) if policy.reads_code else [],
+            # Only a question needs the code. Otherwise the Planner's reading is the first.
+            files=key_files(project, words.text, room // 10, hidden=hidden)
+            if policy.reads_code and may_ask
+            else [],
             stacks=stacks,
             may_ask=may_ask,
             wants_examples=wants_examples,
@@ -79,6 +90,28 @@ def draft_brief(
         reasks=context.settings.orchestrator.max_reasks,
     )
     return runner.ask(call, policy.brief_format(usual, may_ask=may_ask), convert)
+
+
+def weigh_advice(
+    runner: RoleRunner, key: str, place: Workplace, advice: str, accepted: Sequence[PlannedTask]
+) -> Amendment:
+    context = runner.context
+    assert context.brief
+    present = context.brief.requirements
+
+    def convert(reply: dict[str, Any]) -> Amendment:
+        numbered = enumerate(reply["requirements"], 1)
+        added = {
+            text: at in reply.get("inspected", ()) for at, text in numbered if text and text not in present
+        }
+        return Amendment(added, {each for each in reply.get("withdrawn", ()) if 1 <= each <= len(present)})
+
+    def prompt(room: int, has_tools: bool) -> str:
+        return context.prompt("architect", "architect/advice.md", advice=advice, accepted=accepted)
+
+    call = RoleCall("architect", key, "brief", prompt, place, reasks=context.settings.orchestrator.max_reasks)
+    guide = schemas.asking_for(schemas.AMENDMENT, schemas.AMENDMENT["properties"])
+    return runner.ask(call, ReplyFormat(schemas.AMENDMENT, guide), convert)
 
 
 def _with_items(brief: Brief, items: Sequence[str], places: Sequence[int]) -> Brief:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
+from hive.models.types import Image
 from hive.recipes.browsers import find_browser
 from hive.recipes.recipe import Recipe
 from hive.recipes.stacks import Stack
@@ -15,6 +16,8 @@ from hive.settings.schema import Settings
 from hive.storage.records import Brief, PlannedTask
 from hive.workspace.trees import EMPTY_TREE
 
+BLIND_ROLES = ("setup", "guide")  # their work is not about the request's pictures
+
 
 @dataclass(frozen=True)
 class Words:
@@ -24,6 +27,8 @@ class Words:
     answers: Sequence[tuple[Sequence[str], str]] = ()  # the questions asked, and the reply to them
     earlier: Sequence[str] = ()  # the requests behind the first version and the last
     hint: str = ""
+    quoted: int = 0  # how many of the request's last characters come from a forge
+    images: Sequence[Image] = ()
 
     @property
     def hints(self) -> list[str]:
@@ -32,6 +37,12 @@ class Words:
     @property
     def text(self) -> str:
         return "\n\n".join([self.request, *(answer for _, answer in self.answers)])
+
+    @property
+    def own_text(self) -> str:
+        """Only these words can set a check, or name a file that holds secrets."""
+        own = self.request[: len(self.request) - self.quoted]
+        return "\n\n".join([own, *(answer for _, answer in self.answers)])
 
 
 @dataclass(frozen=True)
@@ -48,6 +59,7 @@ class RoleContext:
     existing: bool = False  # the user's own repository
     focus: str = ""  # the folder in it that the user named
     origin: str = EMPTY_TREE  # the tree that the version starts from
+    merged: str = ""  # where that is a moved base: the tree with the branch's earlier work
     repository: str = ""  # whose log the roles may read, up to the commit `start`
     start: str = ""
     log: Sequence[str] = ()  # the subjects of the latest commits

@@ -1,12 +1,13 @@
 """A role's conversation, with each reply and each tool result in the build's journal."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hive.models.types import Capabilities, Message, Reply, Request, ToolCall
+from hive.models.types import Capabilities, Image, Message, OnText, Reply, Request, ToolCall
+from hive.roles.advice import AdviceMarks
 from hive.roles.models import ModelCall
 from hive.roles.services import Services
 from hive.roles.working_copy import WorkingCopy
@@ -36,29 +37,39 @@ class RoleConversation(RecordedConversation):
         task: PlannedTask | None,
         files: WorkingCopy,
         mask: Callable[[str], str],
+        images: Sequence[Image] = (),
     ) -> None:
         self.name, self.files = services.models.name(role), files
         # The tools that can reach beyond the project, each with what hides the user's passwords in its results.
         self.foreign_tools: dict[str, Callable[[str], str]] = {}
         self.trail: list[str] = []  # the calls so far, a line each
         self._services, self._role, self._key, self._task, self._mask = services, role, key, task, mask
+        self._images, self._marks = tuple(images), AdviceMarks()
+        self._messages: Sequence[Message] = ()  # of the request in hand
 
     def capabilities(self) -> Capabilities:
         return self._services.models.capabilities(self._role)
 
+    async def generate(self, request: Request, on_text: OnText | None = None) -> Reply:
+        self._messages = request.messages
+        return await super().generate(request, on_text)
+
     async def stored_reply(self) -> Reply | None:
-        stored = self._services.journal.find(f"{self._key}.{self.replies + 1}", ModelCall)
-        return stored.reply if stored else None
+        if not (stored := self._services.journal.find(f"{self._key}.{self.replies + 1}", ModelCall)):
+            return None
+        self._marks.extend(self._messages, stored.advised)
+        return stored.reply
 
     async def buy_reply(self, request: Request) -> Reply:
-        messages = (
+        self._marks.extend(request.messages, len(advice := self._services.advice()))
+        messages = [
             each if each.role == "assistant" else replace(each, content=self._mask(each.content))
-            for each in request.messages
-        )
-        request = replace(request, messages=tuple(messages))
-        return await self._services.models.buy(
-            self._role, f"{self._key}.{self.replies + 1}", self._task, request
-        )
+            for each in self._marks.placed(request.messages, advice)
+        ]
+        first = next(at for at, message in enumerate(messages) if message.role == "user")
+        messages[first] = replace(messages[first], images=self._images)
+        key, request = f"{self._key}.{self.replies + 1}", replace(request, messages=tuple(messages))
+        return await self._services.models.buy(self._role, key, self._task, request, len(advice))
 
     async def stored_result(self) -> Message | None:
         if not (step := self._services.journal.find(f"{self._key}.tool{self.calls}", ToolStep)):

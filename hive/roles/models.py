@@ -37,6 +37,7 @@ class ModelCall(Struct):
     tools: list[str]
     reply: Reply
     model: str = ""  # as it was asked for; a reply may name a dated version
+    advised: int = 0  # the pieces of the user's advice that the request held
 
 
 class RoleModels:
@@ -51,7 +52,12 @@ class RoleModels:
     def capabilities(self, role: str) -> Capabilities:
         return self._model_of(role).capabilities()
 
-    async def buy(self, role: str, key: str, task: PlannedTask | None, request: Request) -> Reply:
+    def price(self, role: str, input_tokens: int, output_tokens: int) -> float | None:
+        return self._model_of(role).price(input_tokens, output_tokens)
+
+    async def buy(
+        self, role: str, key: str, task: PlannedTask | None, request: Request, advised: int = 0
+    ) -> Reply:
         """One call asks and records, so that on a cluster a worker's death cannot come between the two."""
         journal, model, task_key = self._journal, self._model_of(role), task.key if task else ""
         role = role_in(role)
@@ -71,9 +77,8 @@ class RoleModels:
             reply = Reply(Message("assistant"), model=model.name)
         reply = self._cleaned(reply)
         spoken = max((at for at, message in enumerate(messages) if message.role == "assistant"), default=-1)
-        call = ModelCall(
-            role, messages[spoken + 1 :], [tool.name for tool in request.tools], reply, model.name
-        )
+        sent = tuple(replace(message, images=()) for message in messages[spoken + 1 :])
+        call = ModelCall(role, sent, [tool.name for tool in request.tools], reply, model.name, advised)
         summary = english("{role} answered ({tokens:,} tokens)", role=role, tokens=reply.usage.total_tokens)
         # A refusal is stored under no key, so that a resume asks again.
         stops = reply.stop == "refusal" and role not in _OPTIONAL_ROLES

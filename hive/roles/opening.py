@@ -23,7 +23,7 @@ class Opening:
     @cached_property
     def secrets(self) -> SecretFiles:
         words = self.context.words
-        return secret_files(self.origin, "\n".join([words.text, *words.hints]))
+        return secret_files(self.origin, "\n".join([words.own_text, *words.hints]))
 
     def messages(self, role: str, room: int, paths: Iterable[str], *, has_tools: bool) -> tuple[str, str]:
         """The system message, and what comes before the role's own prompt. `paths` are the files at hand."""

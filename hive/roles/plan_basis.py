@@ -23,3 +23,10 @@ class PlanBasis:
     joins_tests: bool = True  # new tests may go into an old file
     diagnosis: Diagnosis = field(default_factory=Diagnosis)
     head: Tree | None = None  # for `hive verify`: the change that stands in for the Coder's
+    draft: int = 0  # how often the user has had a plan changed
+    amended: Sequence[tuple[str, Sequence[str]]] = ()  # the titles and files of the one that they last saw
+
+    @property
+    def key(self) -> str:
+        """Of the Planner's conversation."""
+        return f"p{self.plan}.planner{self.draft or ''}"

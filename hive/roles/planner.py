@@ -49,6 +49,7 @@ def make_plan(
             uncovered=sorted(basis.uncovered | basis.owed),
             setback=setback and {"summary": setback[0], "detail": clip(setback[1], room // 4)},
             launch=launch,
+            amended=basis.amended,
             log=context.log,
             test_example=" or ".join(_test_example(recipe, part, basis.tree) for part in recipe.parts),
             package_formats=[
@@ -61,7 +62,7 @@ def make_plan(
     reasks = context.settings.orchestrator.max_reasks
     call = RoleCall(
         "planner",
-        f"p{basis.plan}.planner",
+        basis.key,
         "plan",
         prompt,
         place,

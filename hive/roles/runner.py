@@ -15,7 +15,7 @@ from hive.models.types import Message
 from hive.repo.editor import Editor
 from hive.repo.excerpts import Excerpt, excerpts
 from hive.roles import schemas
-from hive.roles.context import RoleContext
+from hive.roles.context import BLIND_ROLES, RoleContext
 from hive.roles.conversation import RoleConversation
 from hive.roles.models import seat_of
 from hive.roles.opening import Opening
@@ -136,7 +136,10 @@ class RoleRunner:
     ) -> T:
         role, policy = self.context.roles[call.role], self.context.policies[call.role]
         files, secrets = WorkingCopy(call.place), self.opening.secrets
-        conversation = RoleConversation(self.services, call.seat, call.key, call.task, files, secrets.masked)
+        images = () if call.role in BLIND_ROLES else self.context.words.images
+        conversation = RoleConversation(
+            self.services, call.seat, call.key, call.task, files, secrets.masked, images
+        )
         window = conversation.capabilities().context_tokens
         reply_tokens, result_characters = (
             min(policy.reply_tokens(role, call.purpose), window // 3),

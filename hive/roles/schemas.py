@@ -59,6 +59,11 @@ BRIEF = record(
     },
 )
 
+AMENDMENT = record(
+    {"requirements": listing(TEXT, maxItems=limits.REQUIREMENTS)},
+    {"inspected": listing(NUMBER), "withdrawn": listing(NUMBER)},
+)
+
 PLAN = record(
     {
         "tasks": listing(

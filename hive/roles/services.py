@@ -1,5 +1,6 @@
-"""The live objects that roles and attempts work with. A cluster's worker has stand-ins for the first two."""
+"""The live objects that roles and attempts work with. A cluster's worker has stand-ins for those that stay at home."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +19,7 @@ class Services:
     store: TreeStore
     sandbox: Sandbox
     folder: Path  # for checkouts, and for what toolkits keep
+    advice: Callable[[], list[str]] = list  # what the user has told this version so far
 
     def environments(self, project: Project, settings: Settings) -> Environments:
         return Environments(

@@ -33,6 +33,7 @@ class Brief(Record, kw_only=True):
     kind: Kind = ""
     kept: list[int] = []  # requirements that ask only that behaviour stays as it was
     inspected: list[int] = []  # those that no command can show
+    added: list[int] = []  # those that came from the user's advice, to which `kind` does not apply
     stack: str = ""
     changing: list[str] = []  # existing tests that the request makes obsolete
     version: int = 1
@@ -40,6 +41,8 @@ class Brief(Record, kw_only=True):
 
     def settled_as(self, requirement: int) -> Literal["kept", "inspected", ""]:
         """The evidence that is enough for a requirement which needs no test of its own."""
+        if requirement in self.added:
+            return "inspected" if requirement in self.inspected else ""
         if requirement in self.kept or (self.kind == "refactor" and requirement not in self.inspected):
             return "kept"
         return "inspected" if requirement in self.inspected or self.kind in ("docs", "chore") else ""

@@ -236,10 +236,14 @@ def deliver_new(store: TreeStore, commit: str, folder: Path, build: str) -> None
     fault_point("deliver.after")
 
 
-def deliver_branch(store: TreeStore, commit: str, start: str, repository: Path, name: str) -> str:
-    """A new branch, under the first free name. The index and the working files are not touched."""
+def deliver_branch(
+    store: TreeStore, commit: str, start: str, repository: Path, name: str, earlier: str = ""
+) -> str:
+    """The `earlier` branch moved forward, or else a new one. The index and the working files are not touched."""
     store.export(commit, start, repository)
     fault_point("deliver.before")
+    if earlier and _fast_forward(repository, earlier, commit):
+        return earlier
     listing = git(
         repository, "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads", as_user=True
     )
@@ -255,6 +259,22 @@ def deliver_branch(store: TreeStore, commit: str, start: str, repository: Path, 
         git(repository, "update-ref", f"refs/heads/{branch}", commit, "", as_user=True)
     fault_point("deliver.after")
     return branch
+
+
+def _fast_forward(repository: Path, branch: str, commit: str) -> bool:
+    """A fetch refuses to drop commits, or to move a branch that is checked out."""
+    with suppress(GitError):
+        git(
+            repository,
+            "fetch",
+            "--quiet",
+            "--no-write-fetch-head",
+            ".",
+            f"{commit}:refs/heads/{branch}",
+            as_user=True,
+        )
+        return True
+    return False
 
 
 def deliver_update(store: TreeStore, commit: str, start: str, project: Path, name: str) -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from hive.cli.options import check_option, out_option, run_options, text_or_file
+from hive.cli.options import check_option, image_option, out_option, run_options, text_or_file
 from hive.i18n import tr
 
 
@@ -20,6 +20,7 @@ from hive.i18n import tr
     help=tr("Change this git repository, or this folder in one, on a new branch."),
 )
 @check_option
+@image_option
 @click.option(
     "--stack", metavar="NAME", help=tr("python, node, react, fullstack, go, rust, java, or one of your own.")
 )

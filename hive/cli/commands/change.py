@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from hive.cli.options import build_option, check_option, run_options, text_or_file
+from hive.cli.options import build_option, check_option, image_option, run_options, text_or_file
 from hive.i18n import tr
 
 
@@ -13,9 +13,10 @@ from hive.i18n import tr
 @click.option("--file", metavar="SPEC", help=tr("Read the request from a file."))
 @build_option
 @check_option
+@image_option
 @run_options
 def command(request: str | None, file: str | None, as_json: bool, **flags: Any) -> None:
     from hive import api
     from hive.cli.session import Session
 
-    Session(as_json).call(api.change, **text_or_file("request", request, file), **flags)
+    Session(as_json).call(api.change, with_versions=True, **text_or_file("request", request, file), **flags)

@@ -15,12 +15,12 @@ def command(build: str | None, as_json: bool) -> None:
     from msgspec.structs import asdict
 
     from hive.builds.outcome import verdict_on
-    from hive.builds.store import find_build
+    from hive.cli.choosing import chosen_build
     from hive.cli.terminal.display import print_json
     from hive.report.summary import verdict_name
     from hive.text import one_line
 
-    found = find_build(build, with_versions=True)
+    found = chosen_build(build, with_versions=True)
     checkpoint = found.checkpoint()
     versions = [
         {"version": number, **asdict(version)} for number, version in enumerate(checkpoint.versions, 1)

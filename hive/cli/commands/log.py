@@ -15,14 +15,14 @@ from hive.i18n import tr
 @click.option("--full", is_flag=True, help=tr("Also show prompts, replies and tool results."))
 @json_option
 def command(build: str | None, task: str | None, full: bool, as_json: bool) -> None:
-    from hive.builds.store import find_build
+    from hive.cli.choosing import chosen_build
     from hive.cli.terminal.display import print_json
     from hive.cli.terminal.events import describe, details
     from hive.errors import UsageError
     from hive.storage.audit import Event
     from hive.text import one_line, printable
 
-    found = find_build(build)
+    found = chosen_build(build)
     audit = found.audit()
     groups: dict[str, list[Event]] = {}
     for event in audit.events():

@@ -16,7 +16,7 @@ from hive.i18n import tr
 def command(build: str | None, as_json: bool) -> None:
     from dataclasses import asdict
 
-    from hive.builds.store import find_build
+    from hive.cli.choosing import chosen_build
     from hive.cli.session import Session
     from hive.cli.terminal.display import print_json
     from hive.cli.terminal.views import PlainView, has_terminal
@@ -26,7 +26,7 @@ def command(build: str | None, as_json: bool) -> None:
     from hive.text import printable
 
     with Session(as_json).guarded():
-        found, settings = find_build(build), load_settings()
+        found, settings = chosen_build(build), load_settings()
         with found.locked():
             ask = PlainView().ask if has_terminal() else None
             result = replay(found, settings, sandbox_for(settings, found.checkpoint().options, ask)[0])

@@ -10,7 +10,7 @@ from hive.i18n import tr
 
 @click.command(help=tr("Go on with a build after a crash, a stop, a question or a failure."))
 @click.argument("build", required=False)
-@click.option("--answer", metavar="TEXT", help=tr("Answer the Architect; `yes` confirms the brief."))
+@click.option("--answer", metavar="TEXT", help=tr("Answer or amend; `yes` confirms the brief or the plan."))
 @click.option("--hint", metavar="TEXT", help=tr("Advice that every role sees from now on."))
 @out_option
 @run_options

@@ -12,7 +12,7 @@ from hive.i18n import tr
 @json_option
 def command(version: int | None, build: str | None, as_json: bool) -> None:
     from hive.builds.outcome import outcome_of
-    from hive.builds.store import find_build
+    from hive.cli.choosing import chosen_build
     from hive.cli.session import Session
     from hive.cli.terminal.display import print_json
     from hive.orchestrator.requests import roll_back
@@ -20,7 +20,7 @@ def command(version: int | None, build: str | None, as_json: bool) -> None:
     from hive.settings.load import load_settings
 
     with Session(as_json).guarded():
-        found = find_build(build, with_versions=True)
+        found = chosen_build(build, with_versions=True)
         with found.locked():
             runner = BuildRunner(found, load_settings())
             runner.recover()

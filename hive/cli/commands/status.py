@@ -24,11 +24,13 @@ STILL_RUNNING = 5
 def command(build: str | None, wait: bool, timeout: float, as_json: bool) -> None:
     from hive import api
     from hive.builds.store import all_builds
+    from hive.cli.choosing import chosen_build
     from hive.cli.terminal.display import print_json
     from hive.cli.terminal.screens import outcome_lines, queue_lines, show
     from hive.daemon.control import daemon_status
 
-    outcome = api.status(build, wait=wait, timeout=timeout) if build or wait or all_builds() else None
+    found = chosen_build(build) if build or wait or all_builds() else None
+    outcome = api.status(found.id, wait=wait, timeout=timeout) if found else None
     if as_json:
         fields = outcome.to_json() if outcome else dict.fromkeys(("build", "state", "project", "workspace"))
         print_json({**fields, "daemon": daemon_status()})

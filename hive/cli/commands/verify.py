@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from hive.cli.options import check_option, run_options, text_or_file
+from hive.cli.options import check_option, image_option, run_options, text_or_file
 from hive.i18n import tr
 
 
@@ -26,6 +26,7 @@ from hive.i18n import tr
 )
 @click.option("--head", metavar="REF", help=tr("The change. By default, the working files."))
 @check_option
+@image_option
 @click.option(
     "--stack", metavar="NAME", help=tr("python, node, react, fullstack, go, rust, java, or one of your own.")
 )

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from hive.builds.checkpoint import Proposal
 from hive.builds.outcome import Outcome
 from hive.builds.states import State
 from hive.cli.terminal.evidence import Line, evidence_lines
 from hive.i18n import tr, translated
 from hive.models.types import Usage
-from hive.report.summary import further_detail, reason, verdict_meaning, verdict_name
+from hive.report.summary import estimate, further_detail, reason, verdict_meaning, verdict_name
 from hive.storage.records import Brief
 from hive.text import clip, duration, one_line, printable
 
@@ -50,6 +51,38 @@ def brief_lines(brief: Brief) -> Iterator[Line]:
             yield from ("", title, *(_indented(entry) for entry in entries))
 
 
+def plan_lines(plan: Proposal) -> Iterator[Line]:
+    yield tr("Requirements"), "cyan"
+    yield from (_indented(f"{number}. {text}") for number, text in enumerate(plan.requirements, 1))
+    yield from ("", (tr("Plan"), "cyan"))
+    for task in plan.tasks:
+        yield f"  {task.id}  {task.title}"
+        for title, names in (
+            (tr("files"), task.files),
+            (tr("new tests"), [task.tests] * bool(task.tests)),
+            (tr("packages"), task.packages),
+            (tr("after"), task.depends_on),
+        ):
+            yield from [f"      {title}: {', '.join(names)}"] * bool(names)
+    yield ""
+    if plan.protected:
+        yield tr("Existing tests and configuration that may change"), "yellow"
+        yield from map(_indented, plan.protected)
+    else:
+        yield tr("No existing test or configuration may change.")
+    yield from ("", estimate(plan))
+
+
+def advice_receipt(outcome: Outcome) -> str:
+    if outcome.running:
+        return tr(
+            "Build {build} has your advice. Each role reads it in its next request.", build=outcome.build
+        )
+    return tr(
+        "Your advice is kept. The roles read it once you run `hive resume {build}`.", build=outcome.build
+    )
+
+
 def outcome_lines(outcome: Outcome) -> Iterator[Line]:
     name = outcome.brief.name if outcome.brief else outcome.build
     if outcome.verdict:
@@ -57,7 +90,7 @@ def outcome_lines(outcome: Outcome) -> Iterator[Line]:
     elif outcome.state is State.DONE:
         yield from _done(outcome, name)
     elif outcome.is_waiting and outcome.brief:
-        yield from brief_lines(outcome.brief)
+        yield from plan_lines(outcome.plan) if outcome.plan else brief_lines(outcome.brief)
         yield ""
         yield tr("Waiting for you."), "yellow"
         yield "  " + tr('Answer or amend:  hive resume {build} --answer "…"', build=outcome.build)
@@ -75,7 +108,9 @@ def _done(outcome: Outcome, name: str) -> Iterator[Line]:
     version = " " + tr("(version {number})", number=outcome.version) if outcome.version > 1 else ""
     yield f"DONE  {name}{version}", "green"
     yield tr("Project: {path}", path=outcome.project)
-    if outcome.branch:
+    if outcome.pull_request:
+        yield tr("Pull request: {url}", url=outcome.pull_request)
+    elif outcome.branch:
         yield tr("Branch:  {branch}  (take it with `git merge {branch}`)", branch=outcome.branch)
     elif outcome.run:
         yield from ("", tr("Run it"), f"  cd {shlex.quote(outcome.project or '.')}")

@@ -11,7 +11,8 @@ from hive import api
 from hive.builds.budget import usage_of
 from hive.builds.outcome import Outcome
 from hive.cli.terminal.events import describe
-from hive.cli.terminal.screens import brief_lines, show, spending
+from hive.cli.terminal.keyboard import Keyboard
+from hive.cli.terminal.screens import brief_lines, plan_lines, show, spending
 from hive.entry.questions import Question
 from hive.errors import HiveError
 from hive.i18n import tr, translated
@@ -53,10 +54,11 @@ class PlainView:
                 self._follow(event)
 
     def ask(self, question: Question) -> str:
-        if not question.brief:
+        lines = plan_lines(question.plan) if question.plan else question.brief and brief_lines(question.brief)
+        if not lines:
             return "yes" if click.confirm(f"{question.text} {tr('Go on?')}", err=True) else "no"
         click.echo(err=True)
-        show(brief_lines(question.brief), err=True)
+        show(lines, err=True)
         text = (
             tr("Your answer (Enter leaves it to HIVE)")
             if question.text
@@ -65,6 +67,9 @@ class PlainView:
         return str(click.prompt(f"\n{text}", default="", show_default=False, err=True))
 
     def close(self) -> None:
+        pass
+
+    def release_keyboard(self) -> None:
         pass
 
     def _warn(self, text: str) -> None:
@@ -92,20 +97,38 @@ class LiveView(PlainView):
         self._build, self._activity = "", dict[str, str]()
         self._outcome: Outcome | None = None  # as of the last transition; read again when it is next drawn
         self._since, self._spent = time.monotonic(), Usage()  # that transition
+        self._keyboard: Keyboard | None = None
         self._spinner = Spinner("dots", style="cyan")
         self._live = Live(
-            console=Console(stderr=True), get_renderable=self._render, transient=True, redirect_stdout=False
+            console=Console(stderr=True),
+            get_renderable=self._render,
+            refresh_per_second=10,
+            transient=True,
+            redirect_stdout=False,
         )
 
     def ask(self, question: Question) -> str:
-        self._live.stop()
+        self.close()
         answer = super().ask(question)
         self._since = time.monotonic()
         self._live.start()
         return answer
 
     def close(self) -> None:
+        self.release_keyboard()
         self._live.stop()
+
+    def release_keyboard(self) -> None:
+        if keyboard := self._keyboard:
+            self._keyboard = None
+            keyboard.release()
+
+    def _tell(self, text: str) -> None:
+        try:
+            api.tell(text, self._build)
+            self._warn(tr("You said: {text}", text=one_line(text, 300)))
+        except (HiveError, OSError) as error:
+            self._warn(f"hive: {printable(str(error))}")
 
     def _warn(self, text: str) -> None:
         self._live.console.print(text, markup=False, highlight=False, soft_wrap=True)
@@ -113,6 +136,9 @@ class LiveView(PlainView):
     def _follow(self, event: Event | Progress) -> None:
         from rich.text import Text
 
+        # Not before the tasks begin: what is typed ahead until then is the answer to a question.
+        if event.task and not self._keyboard and has_terminal():
+            self._keyboard = Keyboard(self._tell)
         if event.kind == "opened":
             self._build = event.summary
             self._live.start()
@@ -168,4 +194,7 @@ class LiveView(PlainView):
                 Text(attempt, "dim"),
                 Text(doing, "cyan"),
             )
-        return Group(self._spinner, table)
+        if not (keyboard := self._keyboard):
+            return Group(self._spinner, table)
+        typed = Text(f"{keyboard.typed}▏") if keyboard.typed else Text(tr("Type advice, then Enter"), "dim")
+        return Group(self._spinner, table, Text.assemble(("> ", "cyan"), typed))

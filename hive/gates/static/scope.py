@@ -56,9 +56,9 @@ class Scope:
             return english(
                 "{path} is in the submodule {name}, which is another repository.", path=path, name=submodule
             )
-        is_configuration = self._is_configuration(path) or (is_ci(path) and path in self.base)
+        is_protected = is_configuration(self.recipe, path) or (is_ci(path) and path in self.base)
         if (
-            (is_configuration and not is_listed)
+            (is_protected and not is_listed)
             or path in self.checked_files
             or ".hive" in path.lower().split("/")
         ):
@@ -109,10 +109,6 @@ class Scope:
         work.protected.extend(ProtectedChange(path, "", "loosened") for path in loosened)
         return work
 
-    def _is_configuration(self, path: str) -> bool:
-        is_checks = any(part.matches(part.check_files, path) for part in self.recipe.parts)
-        return is_checks or self.recipe.configures_runner(path)
-
     def _own_tests_change(self, path: str, tree: Tree) -> str | None:
         if path != self.task.tests or path in self.task.files or path not in self.base:
             return None
@@ -124,7 +120,7 @@ class Scope:
             return True
         if is_ci(path):
             return loosens_ci(old, new)
-        if self._is_configuration(path):
+        if is_configuration(self.recipe, path):
             # Fixtures are compared as tests are, and a check that the project does not have cannot be loosened.
             is_judged = self.recipe.configures_runner(path) or any(checks_of(self.recipe))
             return is_judged and not is_test_material(self.recipe, path) and loosens_file(path, old, new)
@@ -183,6 +179,12 @@ class Scope:
             name == "Makefile" and not old
         )
         return changed | ({} if old == new or is_first else {"tests": (old, new)})
+
+
+def is_configuration(recipe: Recipe, path: str) -> bool:
+    return any(part.matches(part.check_files, path) for part in recipe.parts) or recipe.configures_runner(
+        path
+    )
 
 
 def _closed(name: str) -> str:

@@ -24,7 +24,7 @@ def mark_chat(body: dict[str, Any], request: Request, dialect: Dialect) -> None:
     if dialect.cache == "marked" and "claude" in body["model"]:
         turns = body["messages"]
         for turn in turns:
-            if turn["role"] != "assistant" and turn["content"]:
+            if turn["role"] != "assistant" and turn["content"] and isinstance(turn["content"], str):
                 is_shared = turn is turns[0] and turn["role"] == "system"
                 is_marked = is_shared or (turn is turns[-1] and _goes_on(request))
                 turn["content"] = [

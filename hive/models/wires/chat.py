@@ -110,6 +110,9 @@ def _instruct(messages: list[Json], instruction: str) -> None:
 
 def _turn(message: Message, with_reasoning: bool) -> Json:
     turn: Json = {"role": message.role, "content": message.content}
+    if message.images:
+        pictures = [{"type": "image_url", "image_url": {"url": image.url}} for image in message.images]
+        turn["content"] = [*pictures, {"type": "text", "text": message.content}]
     if message.role == "tool":
         turn["tool_call_id"] = message.tool_call_id
     if message.tool_calls:

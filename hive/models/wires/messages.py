@@ -69,7 +69,11 @@ def _blocks(message: Message, with_reasoning: bool) -> list[Json]:
         return [result | {"is_error": True} if message.is_error else result]
     if with_reasoning and "messages" in message.native:
         return list(message.native["messages"])
-    blocks: list[Json] = [{"type": "text", "text": message.content}] if message.content.strip() else []
+    blocks: list[Json] = [
+        {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.data}}
+        for image in message.images
+    ]
+    blocks += [{"type": "text", "text": message.content}] if message.content.strip() else []
     return blocks + [
         {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_of(call.arguments)}
         for call in message.tool_calls

@@ -58,6 +58,11 @@ def _items(message: Message, with_reasoning: bool) -> list[Json]:
         return [{"type": "function_call_output", "call_id": message.tool_call_id, "output": message.content}]
     if with_reasoning and "responses" in message.native:
         return list(message.native["responses"])
+    if message.images:
+        pictures = [
+            {"type": "input_image", "image_url": each.url, "detail": "auto"} for each in message.images
+        ]
+        return [{"role": "user", "content": [*pictures, {"type": "input_text", "text": message.content}]}]
     items: list[Json] = [{"role": message.role, "content": message.content}] if message.content else []
     return items + [
         {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}

@@ -10,7 +10,7 @@ from hive.builds.checkpoint import Checkpoint
 from hive.builds.store import Build
 from hive.i18n import english
 from hive.orchestrator.context import BuildContext
-from hive.orchestrator.delivery.messages import commit_message
+from hive.orchestrator.delivery.messages import commit_message, without_mentions
 from hive.orchestrator.preparation import prepare
 from hive.settings.paths import projects_dir
 from hive.workspace import projects
@@ -33,14 +33,16 @@ def deliver(context: BuildContext, tree: Tree) -> Checkpoint:
 
 def hand_over(build: Build, checkpoint: Checkpoint, commit: str, name: str) -> Checkpoint:
     """Safe to repeat after a crash at any point."""
-    start, store, branch = checkpoint.versions[-1].start, build.store, ""
+    start, store, branch = checkpoint.versions[-1].merge or checkpoint.versions[-1].start, build.store, ""
     wanted = f"hive/{name}" + (f"-v{checkpoint.version}" if checkpoint.version > 1 else "")
     if start:
         projects.restore_start(
             store, start, commit, Path(build.request.existing or checkpoint.project), build.folder
         )
     if project := build.request.existing:
-        branch = projects.deliver_branch(store, commit, start, Path(project), wanted)
+        # A pull request stays on one branch.
+        earlier = checkpoint.versions[-2].branch if checkpoint.options.pr and checkpoint.version > 1 else ""
+        branch = projects.deliver_branch(store, commit, start, Path(project), wanted, earlier)
     elif project := checkpoint.project:
         branch = projects.deliver_update(store, commit, start, Path(project), wanted)
     elif project := checkpoint.options.out:
@@ -63,10 +65,11 @@ def _commits(context: BuildContext, final: Tree) -> str:
     identity = projects.identity(
         Path(context.build.request.existing or context.checkpoint.project or store.folder)
     )
-    commit, last = version.start, assembler.origin
+    commit, last = version.merge or version.start, assembler.merged or assembler.origin
     for number, result in enumerate(results, 1):
         tree = final if number == len(results) else assembler.assemble(results[:number])
         if tree.sha != last.sha or (number == len(results) and commit == version.start):
             message = commit_message(context.build.task(result.task), assembler.brief, version.log)
+            message = without_mentions(message) if context.checkpoint.forge else message
             commit, last = store.commit(tree, commit, message, identity), tree
     return commit

@@ -12,6 +12,10 @@ _WIDTH = 72
 _CONVENTIONAL = re.compile(
     r"(feat|fix|docs|tests?|chore|refactor|perf|build|ci|style|revert)(\([^)]*\))?!?: "
 )
+# Once merged, "fixes #12" would close that issue on a model's word. "Fixes issue #12" only refers to it.
+_CLOSING = re.compile(
+    r"(?i)\b(close[sd]?|fix(e[sd])?|resolve[sd]?|reopen(s|ed)?):?\s+(?=([\w.-]+/[\w.-]+)?[#!]\d|GH-\d|https?://)"
+)
 _TYPES = {"fix": "fix", "docs": "docs", "tests": "test", "chore": "chore", "refactor": "refactor"}
 
 
@@ -28,7 +32,12 @@ def commit_message(task: PlannedTask, brief: Brief, log: Sequence[str]) -> str:
         textwrap.fill(bullet + text, _WIDTH, subsequent_indent=" " * len(bullet)) for text in points
     )
     paragraphs = [subject, "" if subject == wanted else textwrap.fill(task.title, _WIDTH), body, TRAILER]
-    return "\n\n".join(filter(None, paragraphs)) + "\n"
+    return _CLOSING.sub(r"\g<0>issue ", "\n\n".join(filter(None, paragraphs))) + "\n"
+
+
+def without_mentions(message: str) -> str:
+    """Only a character in between stops a forge from seeing a name."""
+    return re.sub(r"(?<![\w/])@(?=\w)", "@\u200b", message)
 
 
 def _styled(subject: str, kind: str, log: Sequence[str]) -> str:

@@ -6,6 +6,7 @@ from hive.builds.states import State
 from hive.orchestrator.context import BuildContext
 from hive.orchestrator.machine import Move
 from hive.orchestrator.states import briefing, planning, verifying, working
+from hive.orchestrator.versions import next_version
 
 HANDLERS: dict[State, Callable[[BuildContext], Move]] = {
     State.IDLE: briefing.idle,
@@ -18,5 +19,6 @@ HANDLERS: dict[State, Callable[[BuildContext], Move]] = {
     State.RETRY: working.retry,
     State.REPLAN: planning.replan,
     State.VERIFYING: verifying.verifying,
+    State.DONE: lambda context: next_version(context.build, context.checkpoint),
     State.FAILED: planning.failed,
 }

@@ -8,12 +8,17 @@ from hive.builds.checkpoint import Checkpoint, Setback
 from hive.i18n import english
 from hive.orchestrator.context import BuildContext
 from hive.orchestrator.machine import Move
+from hive.orchestrator.moved_base import merged_brief
 from hive.orchestrator.preparation import prepare
 from hive.roles.architect import draft_brief
 from hive.roles.replies.objects import GaveUp, InvalidReply
 from hive.storage.records import Brief
 
 _CONFIRMATIONS = re.compile(r"y|yes|ok|okay|confirm|confirmed|go|go ahead|是的?|好的?|确认")
+
+
+def is_confirmation(answer: str) -> bool:
+    return bool(_CONFIRMATIONS.fullmatch(answer.strip(" .!。！").lower()))
 
 
 def idle(context: BuildContext) -> Move:
@@ -27,6 +32,9 @@ def idle(context: BuildContext) -> Move:
 
 
 def architecting(context: BuildContext) -> Move:
+    if context.checkpoint.versions[-1].merge:
+        brief = merged_brief(context.build, context.checkpoint)
+        return Move("drafted", brief.summary, checkpoint=context.checkpoint.changed(brief=brief))
     setup, checkpoint = prepare(context), context.checkpoint.changed(drafts=context.checkpoint.drafts + 1)
     may_ask = len(checkpoint.versions[-1].answers) < checkpoint.limits.max_dialogue_turns
     stacks = [
@@ -60,8 +68,12 @@ def architecting(context: BuildContext) -> Move:
 def confirming(context: BuildContext) -> Move:
     checkpoint, brief = context.checkpoint, context.checkpoint.brief
     assert brief
-    answer = checkpoint.answer or ("" if _is_unattended(context) else context.ask_user(brief))
-    if answer and not _CONFIRMATIONS.fullmatch(answer.strip(" .!。！").lower()):
+    # Whoever set a label has asked for the work, and is troubled only with questions.
+    is_unattended = _is_unattended(context) or bool(
+        checkpoint.forge and checkpoint.forge.label and not brief.questions
+    )
+    answer = checkpoint.answer or ("" if is_unattended else context.ask_user(brief))
+    if answer and not is_confirmation(answer):
         answers = [*checkpoint.versions[-1].answers, (brief.questions, answer)]
         return Move(
             "answered",
@@ -71,7 +83,7 @@ def confirming(context: BuildContext) -> Move:
     unanswered = [
         english("Left to the builder's judgement: {question}", question=each) for each in brief.questions
     ]
-    by = "--yes" if _is_unattended(context) and not answer else "user"
+    by = "--yes" if is_unattended and not answer else "user"
     brief = replace(brief, confirmed_by=by, questions=[], assumptions=[*brief.assumptions, *unanswered])
     reason = english("confirmed by --yes") if by == "--yes" else english("confirmed by the user")
     return Move("confirmed", reason, checkpoint=_confirmed(context, brief))
@@ -86,4 +98,5 @@ def _confirmed(context: BuildContext, brief: Brief) -> Checkpoint:
 
 
 def _is_unattended(context: BuildContext) -> bool:
-    return context.checkpoint.options.yes or context.checkpoint.only_judges
+    checkpoint = context.checkpoint
+    return checkpoint.options.yes or checkpoint.only_judges or bool(checkpoint.versions[-1].merge)

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from hive.builds.checkpoint import Checkpoint, Setback
 from hive.gates.dynamic.diagnosis import Diagnosis, diagnose, is_about_red
 from hive.i18n import english
+from hive.orchestrator.approval import hear_answer, propose
 from hive.orchestrator.context import BuildContext
 from hive.orchestrator.evidence import gather_evidence
 from hive.orchestrator.judgement import record_refusal
@@ -19,8 +20,10 @@ from hive.roles.replies.objects import GaveUp, InvalidReply
 
 
 def planning(context: BuildContext) -> Move:
+    if proposal := context.checkpoint.open_proposal:
+        return hear_answer(context, proposal)
     basis, setback = _basis(context), context.checkpoint.setback
-    checkpoint = context.checkpoint.changed(plan=basis.plan)
+    checkpoint = context.checkpoint.changed(plan=basis.plan, proposal=None)
     failure = (setback.summary, setback.detail) if setback else None
     try:
         plan = _plan(context, basis, failure)
@@ -32,21 +35,24 @@ def planning(context: BuildContext) -> Move:
         setback = Setback(summary, detail, setback.task if setback else "")
         _leave_best_work(context)
         return Move("no_plan", setback.summary, checkpoint=checkpoint.changed(setback=setback))
+    if proposing := propose(context, plan, basis.key):
+        return proposing
     for key in set(checkpoint.with_status("pending", "running")) - {task.key for task in plan.tasks}:
         checkpoint = checkpoint.with_task(key, status="dropped")
     for task in (task for task in plan.tasks if task.key not in context.checkpoint.tasks):
         context.build.save(task)
         checkpoint = checkpoint.with_task(task.key, inherits=len(basis.accepted))
     titles = ", ".join(task.id for task in plan.tasks[:12]) + ("…" if len(plan.tasks) > 12 else "")
-    reason = english("plan {plan}: {titles}", plan=basis.plan, titles=titles)
-    return Move("planned", reason, checkpoint=checkpoint.changed(launch=plan.launch))
+    reason = english("plan {plan}: {titles}", plan=basis.plan, titles=titles) if titles else ""
+    return Move("planned", reason, checkpoint=checkpoint.changed(launch=plan.launch, must_plan=False))
 
 
 def _plan(context: BuildContext, basis: PlanBasis, setback: tuple[str, str] | None) -> Plan:
     """The repair of the second look's findings is in every plan until it is accepted, and at first it is the plan."""
     checkpoint, setup, repair = context.checkpoint, prepare(context), context.checkpoint.repair
     plan = Plan([], checkpoint.launch)
-    if not _is_repair_next(checkpoint):
+    only_merges = checkpoint.versions[-1].merge and not setback
+    if not (_is_repair_next(checkpoint) or only_merges):
         plan = make_plan(setup.runner, setup.workplace(basis.tree), basis, setback, checkpoint.launch)
     if repair and not any(key.startswith(f"{repair.id}.") for key in checkpoint.accepted):
         after = [task.key for task in plan.tasks]
@@ -69,6 +75,8 @@ def replan(context: BuildContext) -> Move:
     assert checkpoint.setback
     if _is_repair_next(checkpoint):  # under the second look's own bound
         return Move("plan_again", english("planning the repair"))
+    if checkpoint.must_plan and not checkpoint.with_status("pending", "running"):  # which is no failure
+        return Move("plan_again", english("planning what the advice asks for"))
     if (count := checkpoint.replans + 1) <= (most := most_replans(checkpoint)):
         reason = english("planning again ({count} of {most})", count=count, most=most)
         return Move("plan_again", reason, checkpoint=checkpoint.changed(replans=count))
@@ -117,7 +125,9 @@ def _basis(context: BuildContext) -> PlanBasis:
     return PlanBasis(
         plan=checkpoint.plan + 1,
         version=checkpoint.version,
-        tree=setup.assembler.assemble(context.accepted_results()) if accepted else setup.assembler.origin,
+        tree=setup.assembler.assemble(context.accepted_results())
+        if accepted
+        else setup.assembler.merged or setup.assembler.origin,
         uncovered=frozenset(uncovered),
         needs_tests=needs_tests,
         accepted=accepted,
@@ -127,6 +137,10 @@ def _basis(context: BuildContext) -> PlanBasis:
         is_guarded=bool(setup.baseline.guards),
         joins_tests=checkpoint.versions[-1].rules > 1 and not checkpoint.only_judges,
         diagnosis=_diagnosis(context),
+        draft=checkpoint.plan_drafts,
+        amended=[(task.title, task.files) for task in checkpoint.proposal.tasks]
+        if checkpoint.proposal
+        else [],
         head=build.store.tree(checkpoint.versions[-1].head) if checkpoint.only_judges else None,
     )
 

@@ -23,6 +23,9 @@ from hive.workspace.trees import Tree
 
 
 def verifying(context: BuildContext) -> Move:
+    if context.checkpoint.must_plan:
+        setback = Setback(english("The user's advice has added a requirement"))
+        return Move("needs_repair", setback.summary, checkpoint=context.checkpoint.changed(setback=setback))
     checkpoint, (tree, usages) = context.checkpoint, finished_tree(context)
     verification = _verification(context, tree, usages)
     failure = verification.gates.failure or lack_of_evidence(verification)
