@@ -36,13 +36,13 @@ __all__ = [
     "change",
     "resume",
     "resume_command",
+    "revise",
     "status",
     "tell",
     "verify",
 ]
 
 Place = str | PathLike[str]
-_FOR_ONE_VERSION = ("yes", "approve_plan", "allow_workflows")
 
 
 class Flags(TypedDict, total=False):
@@ -59,6 +59,8 @@ class Flags(TypedDict, total=False):
     allow_broken_tests: bool | None
     quick: bool | None
     approve_plan: bool | None
+    comment: bool | None
+    allow_workflows: bool | None
     env: Sequence[str] | Mapping[str, str] | None
     detach: bool
     on_event: Callable[[Event | Progress], None] | None  # called from any of the build's threads
@@ -76,6 +78,9 @@ def build(
     check: str | Sequence[str] = (),
     image: Place | Sequence[Place] = (),
     stack: str | None = None,
+    issue: str | int | None = None,
+    label: str | None = None,
+    pr: bool | None = None,
     queue: bool = False,
     agent: str = "default",
     **flags: Unpack[Flags],
@@ -84,17 +89,25 @@ def build(
     from hive.entry import inputs
 
     given: dict[str, Any] = dict(flags)
-    repository, target = (inputs.resolved(place) for place in (given.pop("in", in_), out))
-    with _turn(given, image) as turn:
+    is_linked = bool(pr) or issue is not None
+    repository, target = (inputs.resolved(place) for place in (given.pop("in", in_) or "." * is_linked, out))
+    with _turn(given, image, pr) as turn:
         if target and repository:
             raise UsageError(tr("--in delivers a branch in that repository. Leave out --out."))
-        words, ready = inputs.read_request(idea, file, brief, turn.settings)
-        if repository and not ready:
+        if issue is None and (label or given.get("comment")):
+            raise UsageError(tr("--label and --comment are about an issue. Name it with --issue."))
+        words, ready = inputs.read_request(idea, file, brief, turn.settings, is_optional=issue is not None)
+        if repository and not ready and issue is None:
             inputs.refuse_a_question(words, repository)
         options = Options(
             out=str(target or ""), stack=stack or "", checks=inputs.checked_commands(check, turn.settings)
         )
-        created = turn.create(words, options, repository, ready)
+        source = None
+        if repository and is_linked:
+            from hive.forges.sources import for_build
+
+            source = for_build(repository, issue, label, pr=bool(pr))
+        created = turn.create(words, options, repository, ready, source=source)
         if not queue:
             return turn.carry_out(created, lambda runner: None)
         enqueue(created.id, project=str(repository or target or created.id), agent=agent)
@@ -107,6 +120,9 @@ def resume(
     answer: str | None = None,
     hint: str | None = None,
     out: Place | None = None,
+    pr: bool | None = None,
+    queue: bool = False,
+    agent: str = "default",
     **flags: Unpack[Flags],
 ) -> Outcome:
     """Go on after a crash, a stop, a question or a failure. By default with this folder's build, else the latest.
@@ -116,7 +132,7 @@ def resume(
     from hive.entry import inputs
     from hive.orchestrator import requests
 
-    with _turn(flags) as turn:
+    with _turn(flags, pr=pr) as turn:
         found = find_build(build)
         if hint is not None and answer is None and found.is_running():
             return tell(hint, found.id)
@@ -124,6 +140,7 @@ def resume(
             found,
             lambda runner: requests.request_resume(runner, turn.adopt, answer, hint, inputs.resolved(out)),
             rejudges=hint is not None or answer is not None,
+            queue=agent if queue else "",
         )
 
 
@@ -140,12 +157,22 @@ def change(
     from hive.entry import inputs
     from hive.orchestrator import requests
 
-    with _turn({**flags, **{name: bool(flags.get(name)) for name in _FOR_ONE_VERSION}}, image) as turn:
+    with _turn(_for_a_new_version(flags), image) as turn:
         words, _ = inputs.read_request(request, file, None, turn.settings)
         commands = inputs.checked_commands(check, turn.settings)
         return turn.carry_out(
             find_build(build, with_versions=True),
             lambda runner: requests.request_change(runner, turn.adopt, words, commands, turn.images),
+        )
+
+
+def revise(build: str | None = None, **flags: Unpack[Flags]) -> Outcome:
+    """Answer the new review comments and red checks of a build's pull request, and merge its base if that has moved."""
+    from hive.forges.feedback import request_revision
+
+    with _turn(_for_a_new_version(flags)) as turn:
+        return turn.carry_out(
+            find_build(build, with_versions=True), lambda runner: request_revision(runner, turn.adopt)
         )
 
 
@@ -157,6 +184,7 @@ def verify(
     in_: Place | None = None,
     base: str | None = None,
     head: str | None = None,
+    pr: str | int | None = None,
     check: str | Sequence[str] = (),
     image: Place | Sequence[Place] = (),
     stack: str | None = None,
@@ -165,15 +193,23 @@ def verify(
     """Judge the change from `base` to `head` against the request. DONE means that it holds. No ref is changed.
 
     Without a `head` it is the working files. `base` is HEAD unless it is given, and may be a range such as "a..b".
+    A pull request, `pr`, gives both, and the request if there is none.
     """
     from hive.entry import inputs
 
     given: dict[str, Any] = dict(flags)
     repository = inputs.resolved(given.pop("in", in_) or ".")
     with _turn(given, image) as turn:
-        words, ready = inputs.read_request(request, file, brief, turn.settings)
+        if (base or head) if pr is not None else given.get("comment"):
+            raise UsageError(tr("--comment needs --pr, which stands for --base and --head."))
+        words, ready = inputs.read_request(request, file, brief, turn.settings, is_optional=pr is not None)
         options = Options(stack=stack or "", checks=inputs.checked_commands(check, turn.settings))
-        created = turn.create(words, options, repository, ready, inputs.change_between(base, head))
+        source, commits = None, inputs.change_between(base, head)
+        if repository and pr is not None:
+            from hive.forges.sources import for_verify
+
+            source, commits = for_verify(repository, pr, has_request=bool(words))
+        created = turn.create(words, options, repository, ready, commits, source)
         return turn.carry_out(created, lambda runner: None)
 
 
@@ -211,11 +247,18 @@ def status(build: str | None = None, *, wait: bool = False, timeout: float = 150
     return outcome_of(found, running=is_queued(found.id) or None)
 
 
+def _for_a_new_version(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """What the user waived or allowed for the last one does not carry over."""
+    return {**flags, **{name: bool(flags.get(name)) for name in ("yes", "approve_plan", "allow_workflows")}}
+
+
 @contextmanager
-def _turn(flags: Mapping[str, Any], image: Place | Sequence[Place] = ()) -> Iterator["Turn"]:
+def _turn(
+    flags: Mapping[str, Any], image: Place | Sequence[Place] = (), pr: bool | None = None
+) -> Iterator["Turn"]:
     from hive.entry.turn import Turn  # `status` does without the orchestrator's imports
 
     if unknown := sorted(flags.keys() - Flags.__annotations__.keys()):
         raise UsageError(tr("There is no flag {name!r} for this call.", name=unknown[0]))
     with listening(flags.get("on_event") or (lambda event: None)):
-        yield Turn(image=image, **flags)
+        yield Turn(image=image, pr=pr, **flags)

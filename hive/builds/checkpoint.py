@@ -167,6 +167,20 @@ class Checkpoint(Struct, frozen=True, kw_only=True):
     def is_waiting(self) -> bool:
         return self.state is State.CONFIRMING or bool(self.open_proposal)
 
+    @property
+    def news(self) -> str:
+        """Names what the build's forge is to be told of, if anything."""
+        if self.state is State.DONE and self.options.pr and not self.only_judges:
+            return self.versions[-1].commit
+        has_ended = self.state in (State.DONE, State.FAILED) or (self.is_waiting and not self.only_judges)
+        stage = f"{self.state.lower()}-{self.version}-{self.drafts}-{self.plan}-{self.plan_drafts}"
+        has_place = self.forge and (self.forge.issue or self.forge.pull)
+        return stage if self.options.comment and has_place and has_ended else ""
+
+    @property
+    def owes_news(self) -> bool:
+        return bool(self.forge and self.news and self.news != self.forge.published)
+
     def with_status(self, *statuses: str) -> list[str]:
         return [key for key, progress in self.tasks.items() if progress.status in statuses]
 

@@ -53,6 +53,7 @@ class Outcome(Struct, kw_only=True):
     plan: Proposal | None = None  # one that waits for approval
     advice: list[str] = []
     pull_request: str | None = None  # its address
+    owes_forge: bool = False  # the push, the pull request or the comment is still to be made
     failure: Setback | None = None
     best_work: str | None = None
     tasks: list[TaskOutcome] = []
@@ -86,7 +87,7 @@ class Outcome(Struct, kw_only=True):
 
     @property
     def exit_status(self) -> int:
-        if self.error:
+        if self.error or (self.state is State.DONE and self.owes_forge):
             return Stopped.exit_status
         if self.judged and self.failure and not self.requirements:
             # It is neither refuted nor unproved. A role that gives up says why in the summary alone.
@@ -119,6 +120,7 @@ def outcome_of(build: Build, *, running: bool | None = None) -> Outcome:
         else [],
         brief=checkpoint.brief,
         plan=checkpoint.open_proposal,
+        owes_forge=checkpoint.owes_news,
         advice=advice_for(build, checkpoint, checkpoint.version),
         pull_request=checkpoint.forge.pull_url or None if checkpoint.forge else None,
         failure=checkpoint.setback if has_failed else None,

@@ -196,7 +196,7 @@ def all_builds() -> list[Build]:
 
 
 def find_build(name: str | None, *, with_versions: bool = False) -> Build:
-    """By its id, a unique start or end of that, or its project's name or folder.
+    """By its id, a unique start or end of that, its project's name or folder, or its pull request's URL.
 
     With no name it is the latest; anywhere inside a project, the latest of that project's.
     `with_versions` passes over those of `hive verify`, unless one is named by its id or there is no other.
@@ -215,6 +215,16 @@ def find_build(name: str | None, *, with_versions: bool = False) -> Build:
     if found:
         raise UsageError(tr("{name!r} fits several builds. `hive list` shows their ids.", name=name))
     raise UsageError(tr("There is no build {name!r}. `hive list` shows those that exist.", name=name))
+
+
+def builds_linked_to(url: str | None) -> Iterator[tuple[Build, Checkpoint]]:
+    """Those with an issue or a pull request in the repository at this address, or in any."""
+    for build in all_builds():
+        with suppress(HiveError):
+            if (checkpoint := build.checkpoint()).forge and checkpoint.forge.url.lower() == (
+                url or checkpoint.forge.url
+            ).lower():
+                yield build, checkpoint
 
 
 def project_of(build: Build) -> Path | None:
@@ -254,9 +264,8 @@ def _delivers(build: Build, name: str) -> bool:
     with suppress(HiveError):
         checkpoint = build.checkpoint()
         project = checkpoint.project or build.request.existing
-        return project == str(Path(name).resolve()) or bool(
-            checkpoint.brief and checkpoint.brief.name == name
-        )
+        names = (checkpoint.brief and checkpoint.brief.name, checkpoint.forge and checkpoint.forge.pull_url)
+        return project == str(Path(name).resolve()) or name in names
     return False
 
 
@@ -267,5 +276,7 @@ def state_and_project(folder: Path) -> tuple[str, str]:
         checkpoint = build.checkpoint()
         # A refusal is as finished as an approval: there is no work to go on with.
         is_refusal = checkpoint.only_judges and checkpoint.state is State.FAILED and build.verification(1)
+        if checkpoint.state is State.DONE and (checkpoint.next_request or checkpoint.next_quote):
+            return State.ARCHITECTING.value, checkpoint.project
         return (State.DONE if is_refusal else checkpoint.state).value, checkpoint.project
     return "", ""

@@ -27,6 +27,15 @@ image_option = click.option(
     multiple=True,
     help=tr("A mock-up or a screenshot for the request. Repeatable."),
 )
+pr_option = click.option(
+    "--pr", is_flag=True, default=None, help=tr("Once DONE, push the branch and open a pull request.")
+)
+comment_option = click.option(
+    "--comment", is_flag=True, default=None, help=tr("Post questions, a failure or the verdict on the forge.")
+)
+workflows_option = click.option(
+    "--allow-workflows", is_flag=True, default=None, help=tr("Consent to pushing a change to CI workflows.")
+)
 out_option = click.option("--out", metavar="DIR", help=tr("Deliver here. It must be new or empty."))
 
 

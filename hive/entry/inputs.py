@@ -35,7 +35,11 @@ def read_request(
     file: str | PathLike[str] | None,
     brief_file: str | PathLike[str] | None,
     settings: Settings,
+    *,
+    is_optional: bool = False,
 ) -> tuple[str, Brief | None]:
+    if is_optional and not (text or file or brief_file):
+        return "", None
     if text is not None and file is not None:
         raise UsageError(tr("Give the text or --file, not both."))
     text, brief = text or "" if file is None else read_text(str(file)), None

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -10,12 +11,13 @@ from msgspec import structs
 
 from hive.builds.checkpoint import Options, Proposal
 from hive.builds.outcome import Outcome, outcome_of, verdict_on
+from hive.builds.queue import enqueue
 from hive.builds.states import State
 from hive.builds.store import Build
 from hive.entry import preflight
 from hive.entry.background import start_in_background
 from hive.entry.inputs import checked_flags, parse_variables, read_images
-from hive.entry.questions import Ask, Question
+from hive.entry.questions import Ask, Question, consents
 from hive.errors import Interrupted, StopFlag, Stopped, Waiting
 from hive.learning.lessons import learn_from
 from hive.models.clients import load_sdk
@@ -42,7 +44,8 @@ def _stands_refuted(runner: BuildRunner) -> bool:
     """A hint that no run has taken up reopens it: `detach` records one, and leaves the rest to a plain resume."""
     if verdict_on(runner.build, runner.checkpoint) != "refuted":
         return False
-    changes = [each for each in runner.build.audit().events() if each.kind in ("transition", "input")]
+    events = runner.build.audit().events("transition", "input")
+    changes = [each for each in events if each.kind == "transition" or each.summary == "resumed"]
     return changes[-1].kind == "transition"
 
 
@@ -81,6 +84,8 @@ class Turn:
         if repository:
             projects.locate(repository)
         options = self.adopt(options)
+        if source and source.quote:
+            source = replace(source, quote=checked_words(source.quote, self.settings))
         build = create_build(
             idea,
             options,
@@ -117,9 +122,9 @@ class Turn:
         return options
 
     def carry_out(
-        self, build: Build, request: Callable[[BuildRunner], None], *, rejudges: bool = True
+        self, build: Build, request: Callable[[BuildRunner], None], *, rejudges: bool = True, queue: str = ""
     ) -> Outcome:
-        """`request` records what the user asked for. Then the build runs, here or in the background.
+        """`request` records what the user asked for. Then the build runs: here, in the background, or in a `queue`.
 
         Unless it `rejudges`, a refuted change stays refuted: the same code is not tried until it is lucky.
         """
@@ -130,9 +135,17 @@ class Turn:
             try:
                 runner.recover()
                 stands = not rejudges and _stands_refuted(runner)
+                self._link(runner)
                 if not stands:
                     request(runner)
                 is_over = stands or not runner.has_work
+                if queue:
+                    enqueue(
+                        build.id,
+                        project=build.request.existing or runner.checkpoint.project or build.id,
+                        agent=queue,
+                    )
+                    return outcome_of(build, running=False)
                 if not (is_over or self._detach):
                     self._drive(runner)
                 if verdict_on(build, runner.checkpoint):
@@ -141,6 +154,8 @@ class Turn:
                     write_judgement(build)  # under the lock, so that whoever waits finds it
                 if runner.checkpoint.state is State.DONE:
                     learn_from(build, runner.checkpoint, self.settings)
+                if runner.checkpoint.owes_news and (is_over or not self._detach):
+                    self._publish(runner)
             except (Stopped, OSError) as error:
                 if isinstance(error, Interrupted):
                     raise
@@ -153,6 +168,35 @@ class Turn:
             start_in_background(build)
             return outcome_of(build)
         return outcome_of(build, running=False)
+
+    def _link(self, runner: BuildRunner) -> None:
+        """--pr may come with any later call, even once the build is DONE."""
+        checkpoint = runner.checkpoint
+        flags = {
+            name: self._flags[name] for name in ("pr", "comment", "allow_workflows") if name in self._flags
+        }
+        options = structs.replace(checkpoint.options, **flags)
+        if options.pr and not (checkpoint.forge and checkpoint.forge.base):
+            from hive.forges.sources import link_for_pull
+
+            checkpoint = checkpoint.changed(forge=link_for_pull(runner.build, checkpoint))
+        if (checkpoint := checkpoint.changed(options=options)) != runner.checkpoint:
+            runner.record("", checkpoint)
+
+    def _publish(self, runner: BuildRunner) -> None:
+        from hive.forges.publishing import WorkflowsNeedConsent, tell_forge
+
+        with runner.noting_stops():
+            try:
+                tell_forge(runner)
+            except WorkflowsNeedConsent as refusal:
+                options = runner.checkpoint.options
+                if options.yes or not consents(self._ask, Question("workflows", refusal.warning)):
+                    raise
+                runner.record(
+                    "", runner.checkpoint.changed(options=structs.replace(options, allow_workflows=True))
+                )
+                tell_forge(runner)
 
     def _drive(self, runner: BuildRunner) -> None:
         assert self._checked

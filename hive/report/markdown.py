@@ -10,6 +10,7 @@ from hive.report import summary
 from hive.report.privacy import Hide
 from hive.report.summary import MARKS, MET, Point, Section
 from hive.report.wording import statuses
+from hive.storage.records import Brief
 from hive.text import one_line, printable
 
 # Even with every character escaped, these keep it under the 65,536 that GitHub allows.
@@ -27,9 +28,14 @@ _REFERENCE = re.compile(
 _BLOCK_START = re.compile(r"^(\d*)([-+#]|(?<=\d)[.)])")
 
 
+def unlinked(text: str) -> str:
+    """It reads the same, but mentions nobody and refers to no issue."""
+    return _REFERENCE.sub("\u200b", text)
+
+
 def as_text(text: str) -> str:
     """For one line. Backticks are the one piece of its Markdown that is honoured."""
-    parts = _CODE.split(_REFERENCE.sub("\u200b", text))
+    parts = _CODE.split(unlinked(text))
     return "".join(
         part if at % 2 and not {"|", "\\"} & set(part) else _MARKUP.sub(r"\\\g<0>", part)
         for at, part in enumerate(parts)
@@ -40,6 +46,8 @@ def render(outcome: Outcome, hide: Hide) -> str:
     def shown(text: str) -> str:
         return as_text(one_line(hide(printable(text)), TEXT_CHARACTERS))
 
+    if outcome.brief and (outcome.state is State.CONFIRMING or outcome.plan):
+        return "\n\n".join(_questions(outcome, outcome.brief, hide)) + "\n"
     gaps = [
         Point(
             tr(
@@ -63,6 +71,31 @@ def render(outcome: Outcome, hide: Hide) -> str:
             blocks += _section(section, shown)
     blocks.append(tr("Models wrote the requirements, the new tests and the reviews. Code ran the checks."))
     return "\n\n".join(blocks) + "\n"
+
+
+def _questions(outcome: Outcome, brief: Brief, hide: Hide) -> Iterator[str]:
+    """All that an answer of "yes" confirms is shown whole."""
+    yield f"## HIVE: {tr('WAITING')}"
+    tasks = [f"{task.title} ({', '.join(task.files)})" for task in outcome.plan.tasks] if outcome.plan else []
+    for title, texts in (
+        (tr("Questions"), outcome.questions),
+        (tr("Requirements"), brief.requirements),
+        (tr("Assumptions"), brief.assumptions),
+        (
+            tr("Examples, which become your checks once you confirm"),
+            [each.replace("\n", " ⏎ ") for each in brief.examples],
+        ),
+        (tr("Existing tests that will be retired"), brief.changing),
+        (tr("Plan"), tasks),
+        (
+            tr("Existing tests and configuration that may change"),
+            outcome.plan.protected if outcome.plan else [],
+        ),
+    ):
+        if lines := [f"1. {_inline(as_text(one_line(hide(text), 2_000)))}" for text in texts]:
+            yield from (f"### {title}", "\n".join(lines))
+    yield from [summary.estimate(outcome.plan)] if outcome.plan else []
+    yield tr("Someone with write access can answer, or say `yes` to go on as it stands.")
 
 
 def _verdict(outcome: Outcome, shown: Hide) -> Iterator[str]:

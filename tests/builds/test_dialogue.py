@@ -1,20 +1,12 @@
 import json
 import os
 import pty
-import select
 
 import pytest
 
 from tests.support.server import ModelServer
 from tests.support.team import IDEA, Team, asked, brief, build, flags, hive
-
-
-def read_until(terminal, text):
-    screen = b""
-    while text.encode() not in screen:
-        assert select.select([terminal], [], [], 120)[0], screen
-        screen += os.read(terminal, 65536)
-    return screen.decode()
+from tests.support.terminal import read_until
 
 
 def test_a_dialogue_of_several_turns_in_a_terminal(quick, forks):

@@ -4,7 +4,16 @@ from typing import Any
 
 import click
 
-from hive.cli.options import check_option, image_option, out_option, run_options, text_or_file
+from hive.cli.options import (
+    check_option,
+    comment_option,
+    image_option,
+    out_option,
+    pr_option,
+    run_options,
+    text_or_file,
+    workflows_option,
+)
 from hive.i18n import tr
 
 
@@ -24,6 +33,15 @@ from hive.i18n import tr
 @click.option(
     "--stack", metavar="NAME", help=tr("python, node, react, fullstack, go, rust, java, or one of your own.")
 )
+@click.option(
+    "--issue", metavar="URL_OR_NUMBER", help=tr("Take the request from this issue on GitHub or Gitea.")
+)
+@click.option(
+    "--label", metavar="NAME", help=tr("Go on only if someone with write access gave the issue this label.")
+)
+@pr_option
+@comment_option
+@workflows_option
 @click.option("--queue", is_flag=True, help=tr("Hand the build to the daemon."))
 @click.option("--agent", default="default", metavar="NAME", help=tr("Whose queue it joins."))
 @run_options

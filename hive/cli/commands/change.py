@@ -4,7 +4,14 @@ from typing import Any
 
 import click
 
-from hive.cli.options import build_option, check_option, image_option, run_options, text_or_file
+from hive.cli.options import (
+    build_option,
+    check_option,
+    image_option,
+    run_options,
+    text_or_file,
+    workflows_option,
+)
 from hive.i18n import tr
 
 
@@ -14,6 +21,7 @@ from hive.i18n import tr
 @build_option
 @check_option
 @image_option
+@workflows_option
 @run_options
 def command(request: str | None, file: str | None, as_json: bool, **flags: Any) -> None:
     from hive import api

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from hive.cli.options import out_option, run_options
+from hive.cli.options import comment_option, out_option, pr_option, run_options, workflows_option
 from hive.i18n import tr
 
 
@@ -13,6 +13,9 @@ from hive.i18n import tr
 @click.option("--answer", metavar="TEXT", help=tr("Answer or amend; `yes` confirms the brief or the plan."))
 @click.option("--hint", metavar="TEXT", help=tr("Advice that every role sees from now on."))
 @out_option
+@pr_option
+@comment_option
+@workflows_option
 @run_options
 def command(as_json: bool, **flags: Any) -> None:
     from hive import api

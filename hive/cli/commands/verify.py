@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from hive.cli.options import check_option, image_option, run_options, text_or_file
+from hive.cli.options import check_option, comment_option, image_option, run_options, text_or_file
 from hive.i18n import tr
 
 
@@ -25,6 +25,8 @@ from hive.i18n import tr
     "--base", metavar="REF", help=tr("What the change starts from, or a range A..B. By default, HEAD.")
 )
 @click.option("--head", metavar="REF", help=tr("The change. By default, the working files."))
+@click.option("--pr", metavar="URL_OR_NUMBER", help=tr("Judge this pull request on GitHub or Gitea."))
+@comment_option
 @check_option
 @image_option
 @click.option(

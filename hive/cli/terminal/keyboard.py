@@ -62,4 +62,6 @@ class Keyboard:
 
 
 def _is_in_foreground() -> bool:
-    return os.tcgetpgrp(_STDIN) == os.getpgrp()
+    with suppress(OSError):  # a terminal that does not control this process has no background
+        return os.tcgetpgrp(_STDIN) == os.getpgrp()
+    return True

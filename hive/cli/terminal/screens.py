@@ -98,6 +98,12 @@ def outcome_lines(outcome: Outcome) -> Iterator[Line]:
         return
     else:
         yield from _unfinished(outcome, name)
+    if outcome.owes_forge and outcome.state is State.DONE and not outcome.running:
+        remedy = tr("Go on with `hive resume {build}`.", build=outcome.build)
+        yield from (
+            "",
+            (tr("This is not on the forge yet.") + " " + translated(outcome.stopped or remedy), "yellow"),
+        )
     yield ""
     yield f"{spending(outcome.usage)} · {duration(outcome.seconds)} · " + tr(
         "build {build}", build=outcome.build

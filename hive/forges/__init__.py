@@ -1,0 +1,1 @@
+"""GitHub and Gitea: issues in, pull requests out."""
