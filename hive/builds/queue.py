@@ -1,5 +1,9 @@
-"""The builds that have been handed to the daemon, in the order they came."""
+"""The builds that have been handed to the daemon, in the order they came.
 
+An entry may also be a job: a module that the daemon runs in a build's place, under the same caps.
+"""
+
+import sys
 from pathlib import Path
 from typing import Literal
 
@@ -8,9 +12,13 @@ import msgspec
 from hive.builds.store import state_and_project
 from hive.memory.database import Database
 from hive.settings.paths import hive_home
+from hive.storage.files import write_atomic
 from hive.storage.locks import is_held
 
 QueueState = Literal["queued", "running", "done", "failed", "waiting", "stopped", "error"]
+
+JOB_PREFIX = "job-"
+JOB_RESULT = "result.json"  # a job is done once its folder holds this
 
 _MIGRATIONS = (
     """
@@ -31,11 +39,11 @@ class QueueEntry(msgspec.Struct, frozen=True):
 
 class BuildQueue:
     def __init__(self, hive_dir: Path) -> None:
-        self._hive_dir = hive_dir
+        self._hive_dir, self.jobs_dir = hive_dir, hive_dir / "daemon" / "jobs"
         self._database = Database(hive_dir / "daemon" / "queue.db", _MIGRATIONS)
 
     def workspace(self, build: str) -> Path:
-        return self._hive_dir / "workspaces" / build
+        return (self.jobs_dir if is_job(build) else self._hive_dir / "workspaces") / build
 
     def add(self, entry: QueueEntry) -> None:
         with self._database.writing() as tx:
@@ -43,6 +51,22 @@ class BuildQueue:
             if state not in ("queued", "running"):
                 tx.run("DELETE FROM builds WHERE build = ?", entry.build)
                 tx.insert("builds", entry)
+
+    def add_job(self, entry: QueueEntry, module: str) -> None:
+        """The module gets the job's name as its argument. It is run again after a crash, a stop or `withdraw`."""
+        write_atomic(self.workspace(entry.build) / "module", module, point="job")
+        (self.workspace(entry.build) / "withdrawn").unlink(missing_ok=True)
+        self.add(entry)
+
+    def job_command(self, job: str) -> list[str]:
+        return [sys.executable, "-P", "-m", (self.workspace(job) / "module").read_text(), job]
+
+    def withdraw(self, job: str) -> None:
+        """Have the daemon interrupt it, and leave it until it is added again."""
+        write_atomic(self.workspace(job) / "withdrawn", "", point="job")
+
+    def is_withdrawn(self, build: str) -> bool:
+        return is_job(build) and (self.workspace(build) / "withdrawn").exists()
 
     def entries(self) -> list[QueueEntry]:
         if not self._database.path.exists():
@@ -75,8 +99,15 @@ class BuildQueue:
 
     def verdict(self, build: str) -> QueueState | None:
         """`done` or `failed` if the build's own checkpoint says so, whoever ran it."""
+        if is_job(build):
+            is_done = (self.workspace(build) / JOB_RESULT).exists()
+            return "done" if is_done else "stopped" if self.is_withdrawn(build) else None
         state, _ = state_and_project(self.workspace(build))
         return "done" if state == "DONE" else "failed" if state == "FAILED" else None
+
+
+def is_job(name: str) -> bool:
+    return name.startswith(JOB_PREFIX)
 
 
 def is_queued(build: str) -> bool:

@@ -187,8 +187,18 @@ class Entropy(Section, frozen=True):
 class Daemon(Section, frozen=True):
     max_concurrency: Positive = 4
     agent_concurrency: Positive = 3
+    agent_caps: dict[str, Positive] | None = None  # in its place, for the agents named
     cycle_seconds: Seconds = 10
     daily_tokens: Positive = 500_000
+
+
+class Remote(Section, frozen=True):
+    server: str | None = None
+    build_backends: tuple[str, ...] = ("hive",)  # the server's names for backends whose tasks are builds
+    engines: tuple[str, ...] = ()
+    repository: str | None = None
+    daily_tokens: Positive = 10_000_000
+    heartbeat_seconds: Seconds = 30
 
 
 class Cluster(Section, frozen=True):
@@ -219,6 +229,7 @@ class Settings(Section, frozen=True):
     skills: Skills = field(default_factory=Skills)
     entropy: Entropy = field(default_factory=Entropy)
     daemon: Daemon = field(default_factory=Daemon)
+    remote: Remote = field(default_factory=Remote)
     cluster: Cluster = field(default_factory=Cluster)
     # Records that the layer which uses them validates.
     engines: dict[str, dict[str, Any]] = field(default_factory=dict)

@@ -2,8 +2,8 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from hive.builds.queue import QueueEntry
 from hive.errors import UsageError
@@ -16,12 +16,14 @@ from hive.text import one_line
 class Caps:
     machine: int
     agent: int
+    agents: Mapping[str, int] = field(default_factory=dict)  # those with a cap of their own
 
     @classmethod
     def from_settings(cls, settings: Daemon) -> "Caps":
         return cls(
             _overridden("HIVE_MAX_CONCURRENCY", settings.max_concurrency),
             _overridden("HIVE_AGENT_CONCURRENCY", settings.agent_concurrency),
+            settings.agent_caps or {},
         )
 
     def admit(self, queued: Sequence[QueueEntry], running: Sequence[QueueEntry]) -> list[QueueEntry]:
@@ -30,7 +32,8 @@ class Caps:
         taken = {entry.project for entry in running}
         admitted = []
         for entry in queued:
-            if load.total() < self.machine and load[entry.agent] < self.agent and entry.project not in taken:
+            cap = self.agents.get(entry.agent, self.agent)
+            if load.total() < self.machine and load[entry.agent] < cap and entry.project not in taken:
                 admitted.append(entry)
                 load[entry.agent] += 1
             taken.add(entry.project)

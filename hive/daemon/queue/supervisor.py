@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from hive.builds.queue import BuildQueue, QueueEntry, QueueState
+from hive.builds.queue import BuildQueue, QueueEntry, QueueState, is_job
 from hive.daemon.presence import daemon_dir
 from hive.daemon.queue.caps import Caps
 from hive.entry.background import resume_command
@@ -37,6 +37,8 @@ class BuildSupervisor:
         """Record the builds that have ended, and start those that fit."""
         self._collect()
         entries = self._queue.entries()
+        withdrawn = [each for each in entries if each.pid and self._queue.is_withdrawn(each.build)]
+        self._signal(withdrawn, signal.SIGTERM)
         if not (may_start and any(entry.state == "queued" for entry in entries)):
             return
         running = [
@@ -50,11 +52,9 @@ class BuildSupervisor:
         """Interrupt the daemon's builds, and queue them for its next start. A user's own are left alone."""
         self._collect()
         for request in (signal.SIGTERM, signal.SIGKILL):
-            for pid in self._our_pids():
-                with suppress(ProcessLookupError):
-                    os.kill(pid, request)
+            self._signal(self._queue.entries(), request)
             deadline = time.monotonic() + GRACE_SECONDS
-            while self._our_pids() and time.monotonic() < deadline:
+            while self._our_pids(self._queue.entries()) and time.monotonic() < deadline:
                 time.sleep(0.05)
         self._collect(on_purpose=True)
 
@@ -64,11 +64,16 @@ class BuildSupervisor:
             if entry.state not in ("queued", "running") and not self._queue.workspace(entry.build).exists():
                 self._queue.forget(entry.build)
 
-    def _our_pids(self) -> list[int]:
+    def _signal(self, entries: list[QueueEntry], request: signal.Signals) -> None:
+        for pid in self._our_pids(entries):
+            with suppress(ProcessLookupError):
+                os.kill(pid, request)
+
+    def _our_pids(self, entries: list[QueueEntry]) -> list[int]:
         # A held child lock shows that the recorded pid has not passed to another process.
         return [
             entry.pid
-            for entry in self._queue.entries()
+            for entry in entries
             if entry.pid and (self._child_runs(entry.build) or is_held(self._queue.child_lock(entry.build)))
         ]
 
@@ -104,7 +109,7 @@ class BuildSupervisor:
             ):
                 self._queue.record(entry.build, "running")
                 child = self._children[entry.build] = subprocess.Popen(
-                    self._command(entry.build),
+                    (self._queue.job_command if is_job(entry.build) else self._command)(entry.build),
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,
