@@ -29,6 +29,7 @@ EXPORTS = {
     "hive.api": """
         Event Outcome Progress Question StopFlag ask build change resume resume_command status verify
     """,
+    "hive.remote": "AgentAPI Attachment BackendClient Message MissingRequest RemoteError",
     "hive.runtime": """
         Agent DaemonDelegationToolkit DelegationToolkit FileToolkit GitToolkit Guardrail Hook RunContext
         RunFailed ShellToolkit Task TaskResult TaskStatus Tool ToolError ToolRunner Toolkit
@@ -56,6 +57,21 @@ hive:Toolkit.rebind(agent_id)
 hive:Toolkit.get_tools()
 hive:Anthropic.lite(**kwargs)
 hive:HiveStore(db_path=None)
+hive.remote:BackendClient(server_url, token, *, max_concurrency=4, agent_concurrency=None,
+    heartbeat_seconds=30)
+hive.remote:BackendClient.on_task(func=None, *, answers_superseded=False)
+hive.remote:BackendClient.start(supported_backends=None)
+hive.remote:BackendClient.stop()
+hive.remote:BackendClient.run(supported_backends=None)
+hive.remote:Message.reply(text, mentions=None)
+hive.remote:Message.get_thread_history(limit=50)
+hive.remote:Message.get_thread_context(size=50)
+hive.remote:AgentAPI.get_me()
+hive.remote:AgentAPI.get_messages(thread_id, limit=50, after=None)
+hive.remote:AgentAPI.post_message(thread_id, text, agent_handle="", mentions=None, *, claim=None)
+hive.remote:AgentAPI.save_memories(memories, space_id="", agent_handle="")
+hive.remote:AgentAPI.get_memory_context(space_id="", participants=None, agent_handle="")
+hive.remote:AgentAPI.report_stats(stats)
 hive:SemanticMemory(hive_dir, agent_id, backend=None)
 hive:SemanticMemory.search(query, top_k=5, *, where=None)
 hive:SemanticMemory.recent(limit=5, *, where=None)

@@ -14,6 +14,7 @@ from hive.settings.schema import Settings
 REDACTED = "[redacted]"
 WITHHELD = "[redacted by HIVE]"  # in a build, where the mark must not be mistaken for a project's own text
 MIN_LENGTH = 8
+REMOTE_TOKEN = "HIVE_REMOTE_TOKEN"
 
 _SECRET_NAME = re.compile(
     r"(?:^|[_-])(?:api_?key|key|token|secret|pg_?password|password|passwd|pass|credentials?|authorization|pat)"
@@ -60,7 +61,7 @@ def known_secrets(settings: Settings, *, words_too: bool = True) -> frozenset[st
         value
         for value in found
         if not _is_harmless(value) and (words_too or value in keys or not _is_words(value))
-    )
+    ) | {value for name, value in variables if name == REMOTE_TOKEN and len(value) >= MIN_LENGTH}
 
 
 def redact(text: str, secrets: Iterable[str], mark: str = REDACTED) -> str:
