@@ -13,6 +13,8 @@ from hive.builds.queue import BuildQueue, QueueEntry
 from hive.daemon.presence import AlreadyRunning, daemon_dir, find_daemon, log_path
 from hive.errors import HiveError
 from hive.i18n import tr
+from hive.integrations.remote.account import Link, recorded_link
+from hive.settings.load import load_settings
 from hive.settings.paths import hermes_home, hive_home
 from hive.text import one_line
 
@@ -26,18 +28,20 @@ class DaemonStatus(msgspec.Struct, frozen=True):
     test_mode: bool
     log: str
     queue: list[QueueEntry]  # oldest first, ended builds included
+    remote: Link | None = None  # None without a server
 
 
 def daemon_status() -> DaemonStatus:
     home = hive_home()
     daemon = find_daemon(home)
-    queue = BuildQueue(home)
+    queue, server = BuildQueue(home), load_settings(lambda warning: None).remote.server
     return DaemonStatus(
         running=daemon is not None,
         pid=daemon.pid if daemon else None,
         test_mode=bool(daemon and daemon.test_mode),
         log=str(log_path(home)),
         queue=[msgspec.structs.replace(entry, state=queue.observe(entry)) for entry in queue.entries()],
+        remote=((recorded_link(server) if daemon else None) or Link(server)) if server else None,
     )
 
 

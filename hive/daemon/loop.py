@@ -1,4 +1,4 @@
-"""HiveDaemon: builds, alarms and the agents' cycles, side by side, so that none delays another."""
+"""HiveDaemon: builds, alarms, watchers and the agents' cycles, side by side, so that none delays another."""
 
 import asyncio
 import logging
@@ -13,6 +13,7 @@ from hive.daemon.awake import kept_awake
 from hive.daemon.presence import sole_daemon
 from hive.daemon.queue.caps import Caps
 from hive.daemon.queue.supervisor import BuildCommand, BuildSupervisor
+from hive.daemon.watchers import watchers
 from hive.entry.background import resume_command
 from hive.errors import HiveError
 from hive.i18n import tr
@@ -44,7 +45,8 @@ class HiveDaemon:
         cycle_seconds: float | None = None,
         build_command: BuildCommand = resume_command,
     ) -> None:
-        settings = load_settings().daemon
+        self._settings = load_settings()
+        settings = self._settings.daemon
         self.hive_dir = Path(hive_dir or hive_home()).expanduser().absolute()
         self.store = HiveStore(self.hive_dir / "hive.db")
         self._test_mode = test_mode
@@ -67,12 +69,18 @@ class HiveDaemon:
             polling = [
                 asyncio.create_task(self._poll(chore)) for chore in (self._tend_builds, self._ring_alarms)
             ]
+            # Outside work goes to the home's own daemon, not to one that a program keeps elsewhere.
+            sources = (
+                watchers(self._settings, test_mode=self._test_mode) if self.hive_dir == hive_home() else ()
+            )
+            endless = [cycling, *(asyncio.create_task(self._survive(watcher)) for watcher in sources)]
             try:
                 await self._stopping.wait()
             finally:
                 self.stop()
-                cycling.cancel()
-                await asyncio.wait([cycling, *polling])
+                for task in endless:
+                    task.cancel()
+                await asyncio.wait([*endless, *polling])
                 await asyncio.gather(cycles.interrupt(), asyncio.to_thread(self._builds.shut_down))
                 log.info(tr("The daemon stopped."))
 

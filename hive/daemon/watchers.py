@@ -1,0 +1,15 @@
+"""The sources of work that the settings ask the daemon to watch. Each runs until it is cancelled."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+
+from hive.settings.schema import Settings
+
+Watcher = Callable[[], Awaitable[None]]
+
+
+def watchers(settings: Settings, *, test_mode: bool) -> Iterator[Watcher]:
+    if settings.remote.server:
+        from hive.daemon.remote import serve
+
+        yield partial(serve, settings, test_mode)
