@@ -7,9 +7,15 @@ from hive.i18n import tr
 
 @click.command(help=tr("Start the daemon, which runs queued builds and your agents."))
 @click.option("--foreground", is_flag=True, help=tr("Stay in this terminal; Ctrl-C stops it."))
-@click.option("--test-mode", is_flag=True, help=tr("Give agents fixed replies, and leave builds queued."))
+@click.option(
+    "--test-mode",
+    is_flag=True,
+    envvar="HIVE_TEST_MODE",
+    help=tr("Give agents fixed replies, and leave builds queued."),
+)
 @click.option("--at-login", is_flag=True, help=tr("Also start it at every login (systemd or launchd)."))
 def command(foreground: bool, test_mode: bool, at_login: bool) -> None:
+    from hive.cli.terminal.display import say
     from hive.daemon import control, login
     from hive.daemon.queue.caps import Caps
     from hive.errors import UsageError
@@ -17,7 +23,8 @@ def command(foreground: bool, test_mode: bool, at_login: bool) -> None:
 
     if at_login and test_mode:
         raise UsageError(tr("Test mode is for one run. Leave out --at-login or --test-mode."))
-    caps = Caps.from_settings(load_settings().daemon)
+    settings = load_settings()
+    caps = Caps.from_settings(settings.daemon)
     if at_login:
         click.echo(tr("The daemon will start at login, from {path}", path=login.enable()))
         if control.daemon_status().running:
@@ -34,4 +41,6 @@ def command(foreground: bool, test_mode: bool, at_login: bool) -> None:
         click.echo(
             tr("Builds at once: {machine} in all, {agent} an agent.", machine=caps.machine, agent=caps.agent)
         )
+    if server := settings.remote.server:
+        say(tr("It takes tasks from {server}. `hive status` shows the connection.", server=server))
     click.echo(tr("Log: {path}", path=control.daemon_status().log))

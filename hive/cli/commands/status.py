@@ -26,6 +26,7 @@ def command(build: str | None, wait: bool, timeout: float, as_json: bool) -> Non
     from hive.builds.store import all_builds
     from hive.cli.choosing import chosen_build
     from hive.cli.terminal.display import print_json
+    from hive.cli.terminal.remote import remote_lines
     from hive.cli.terminal.screens import outcome_lines, queue_lines, show
     from hive.daemon.control import daemon_status
 
@@ -37,5 +38,6 @@ def command(build: str | None, wait: bool, timeout: float, as_json: bool) -> Non
     else:
         show(outcome_lines(outcome) if outcome else iter([tr("There is no build yet.")]))
         show(queue_lines(daemon_status()))
+        show(remote_lines(asks_server=not (build or wait)))
     if wait and outcome:
         sys.exit(STILL_RUNNING if outcome.running else outcome.exit_status)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from hive.cli.doctor import files, machine, models
+from hive.cli.doctor import files, machine, models, server
 from hive.cli.doctor.findings import Check, Finding, Result
 from hive.settings.load import load_settings
 from hive.settings.secrets import known_secrets, redact
@@ -25,6 +25,7 @@ def examine(offline: bool) -> Iterator[Finding]:
         "memory": files.check_memory,
         "skill": files.check_skill,
         "daemon": machine.check_daemon,
+        "server": partial(server.check_server, offline=offline),
         "disk": machine.check_disk,
     }
     for name, check in checks.items():

@@ -45,6 +45,7 @@ def show(finding: Finding) -> None:
         "memory": tr("Memory"),
         "skill": tr("Skill"),
         "daemon": tr("Daemon"),
+        "server": tr("Server"),
         "browser": tr("Browser"),
         "disk": tr("Disk"),
         "versions": tr("Versions"),

@@ -106,6 +106,8 @@ def check_daemon(settings: Settings) -> list[Result]:
         return [Result("ok", tr("running (pid {pid})", pid=status.pid))]
     if waiting := sum(entry.state == "queued" for entry in status.queue):
         return [Result("warn", tr("not running; builds in its queue: {count}", count=waiting), "hive start")]
+    if settings.remote.server:
+        return [Result("warn", tr("not running, so the server sees this machine as offline"), "hive start")]
     return [Result("skip", tr("not running; only queued builds and agents need it"))]
 
 

@@ -1,10 +1,13 @@
 """Furnishes Hermes's home, for `hive init` and `hive setup`."""
 
+from collections.abc import Mapping
+
 from hive.cli.terminal.display import say_table
 from hive.errors import HiveError
 from hive.i18n import tr
 from hive.settings import skill
 from hive.settings.endpoint import Endpoint
+from hive.settings.hermes import Hermes
 from hive.settings.paths import bundled_dir, hermes_home, settings_file
 from hive.storage.files import write_atomic
 
@@ -35,6 +38,23 @@ def furnish() -> None:
         (tr("Kept") if was_current else tr("Wrote"), str(skill.skill_file())),
     ]
     say_table(rows + ([(tr("Your edits"), str(kept))] if kept else []))
+
+
+def save_keys(keys: Mapping[str, str | None]) -> None:
+    """None removes one."""
+    from dotenv import set_key, unset_key
+
+    hermes = Hermes(hermes_home())
+    for name, key in keys.items():
+        try:
+            if key is not None:
+                hermes.env_file.parent.mkdir(parents=True, exist_ok=True)
+                hermes.env_file.touch(0o600)
+                set_key(hermes.env_file.resolve(), name, key, "never", encoding="utf-8")
+            elif name in hermes.env:
+                unset_key(hermes.env_file.resolve(), name, encoding="utf-8")
+        except (OSError, ValueError) as error:
+            raise HiveError(tr("Could not save {path}: {why}", path=hermes.env_file, why=error)) from None
 
 
 def describe(endpoint: Endpoint) -> str:

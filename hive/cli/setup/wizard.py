@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import click
 from msgspec import structs
 
-from hive.cli.setup.home import describe, furnish
+from hive.cli.setup.home import describe, furnish, save_keys
 from hive.cli.terminal.display import say, say_table
 from hive.engines.records import load_engines
-from hive.errors import HiveError, UsageError
+from hive.errors import UsageError
 from hive.i18n import set_language, tr
 from hive.settings.endpoint import Endpoint
 from hive.settings.hermes import Hermes
@@ -81,7 +81,7 @@ class Wizard:
         changes = self._changes()
         say()
         furnish()
-        self._save_keys()
+        save_keys(self._new_keys)
         if changes:
             save_settings(changes)
         saved = load_settings()
@@ -244,18 +244,6 @@ class Wizard:
         return structs.replace(
             model, model=choices.model or model.model, api_key_env=choices.api_key_env or model.api_key_env
         )
-
-    def _save_keys(self) -> None:
-        from dotenv import set_key
-
-        for name, key in self._new_keys.items():
-            try:
-                self.hermes.env_file.touch(0o600)
-                set_key(self.hermes.env_file.resolve(), name, key, "never", encoding="utf-8")
-            except (OSError, ValueError) as error:
-                raise HiveError(
-                    tr("Could not save {path}: {why}", path=self.hermes.env_file, why=error)
-                ) from None
 
 
 def _resolves(settings: Settings) -> bool:
