@@ -9,6 +9,7 @@ NOT_RUN = {
     r": hive .*--engine claude": "needs that coding CLI; tests/engines",
     r": hive .*--thorough": "runs the tests once for each mutant; tests/stacks/test_thorough.py",
     r"recipes\.md: hive build .*--env": "needs a project with such a variable; tests/recipes/test_gates.py",
+    r"remote\.md: hive ": "needs a server; tests/remote",
     r": HIVE_FAULT=": "kills the process; tests/durability",
     # These are not checked here at all.
     r": uv tool install ": "installs from a registry",
@@ -18,6 +19,7 @@ NOT_RUN = {
     r": bash \.ci/run": "runs these tests",
     r"integrations\.md: (openssl |for name in |do$|done$)": "makes certificates with a program that tests may not have",
     r"figures\.md: import asyncio, time": "downloads the embedded model",
+    r"remote\.md: from hive\.remote ": "needs a server; tests/remote/test_client.py runs it against one",
     r"agents\.md: (?!\{)": "tests/runtime/test_examples.py runs these, and checks their results",
 }
 
