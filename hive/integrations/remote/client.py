@@ -218,7 +218,8 @@ class BackendClient:
         try:
             await self.api.extend_lease(claim, self._heartbeat_seconds)
         except ClaimLost:
-            raise
+            if not claim.is_ending:  # a task that has just ended has no lease either
+                raise
         except RemoteError as error:
             log.debug("%s", error)
 

@@ -50,6 +50,7 @@ class Claim(Struct):
     has_receipts: bool = False  # whether the server drops a reply that it has had
     capability_expires: float | None = None
     replies: int = 0
+    is_ending: bool = False  # its end has been sent, and may have arrived
     is_finished: bool = False
 
     @property

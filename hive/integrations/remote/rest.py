@@ -146,6 +146,7 @@ class AgentAPI:
         await self._finish(claim, "complete_artifact", {"comment_text": text, **named})
 
     async def _finish(self, claim: Claim, step: str, body: Json) -> None:
+        claim.is_ending = True
         await self._persist("POST", _step(claim.task, step), json=body | claim.fence or None)
         claim.is_finished = True
 
