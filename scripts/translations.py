@@ -24,6 +24,7 @@ AREAS = {
     "commands": ("hive/cli/commands",),
     "report": ("hive/report",),
     "screens": ("hive/cli",),
+    "forges": ("hive/forges", "hive/daemon/labels"),
     "remote": ("hive/integrations/remote", "hive/daemon/remote"),
     "daemon": ("hive/daemon", "hive/cluster"),
     "models": ("hive/models",),

@@ -13,3 +13,7 @@ def watchers(settings: Settings, *, test_mode: bool) -> Iterator[Watcher]:
         from hive.daemon.remote import serve
 
         yield partial(serve, settings, test_mode)
+    if settings.watch.repositories and not test_mode:
+        from hive.daemon.labels import LabelWatcher
+
+        yield LabelWatcher(settings).run

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from hive.roles.replies.edits import PlainReply
 from hive.roles.replies.files import prose, read_files
@@ -45,11 +46,24 @@ def coder_prompt(attempt: TaskContext, assignment: Assignment, room: int, *, too
     )
     is_joined = task.tests in attempt.installable
     tests = [] if hides_tests or is_joined else [task.tests]
-    shown = [*task.files, *tests, *task.mends.values(), *task.read, *assignment.neighbours]
-    files = attempt.excerpts(tree, shown, query, room * 2 // 3)
+    own, others = [*task.files, *tests, *task.mends.values()], [*task.read, *assignment.neighbours]
+    # The tester's new tests in an old file are shown as a diff.
+    own = [path for path in own if not (is_joined and tools == "hive" and path == task.tests)]
+    unread = partial(attempt.opening.unread, task.role, room, tree, has_tools=tools == "hive")
+    if tools == "hive":
+        files = attempt.excerpts(tree, unread(own), query, room // 4)
+        files += attempt.excerpts(
+            tree,
+            (path for path in unread(others) if path not in own),
+            query,
+            room // (4 if assignment.neighbours else 20),
+        )
+    else:
+        files = attempt.excerpts(tree, unread([*own, *others]), query, room * 2 // 3)
+    seen = [*attempt.opening.reading(task.role, room), *files]
     unseen = (
         tree.entries.keys()
-        - {file.path for file in files}
+        - {file.path for file in seen}
         - {*context.stack.manifests, ".gitignore", task.tests}
     )
     return context.prompt(
@@ -64,7 +78,7 @@ def coder_prompt(attempt: TaskContext, assignment: Assignment, room: int, *, too
         earlier=assignment.notes,
         findings={name: clip(output, room // 8) for name, output in task.clears.items()},
         has_tests=task.tests in tree and not hides_tests,
-        edits=any(not file.whole or len(file.text) > 4000 for file in files if file.path in task.files),
+        edits=any(not file.whole or len(file.text) > 4000 for file in seen if file.path in task.files),
         feedback=clip(assignment.feedback, room // 4),
         run=assignment.run,
         shows_commands=assignment.shows_commands,

@@ -12,7 +12,7 @@ from hive.errors import UsageError, Waiting
 from hive.i18n import tr
 from hive.orchestrator.providers import endpoint_for
 from hive.progress import Progress, publish
-from hive.roles.context import BLIND_ROLES
+from hive.roles.context import OUTSIDE_THE_REQUEST
 from hive.roles.profiles import load_roles
 from hive.settings.endpoint import Endpoint
 from hive.settings.install import require_extra
@@ -50,7 +50,7 @@ def check_setup(settings: Settings, options: Options, *, has_images: bool = Fals
         from hive.models.embedded import load_library
 
         load_library()
-    for role in (role for role in roles.values() if has_images and role.name not in BLIND_ROLES):
+    for role in (role for role in roles.values() if has_images and role.name not in OUTSIDE_THE_REQUEST):
         for is_retry in (False, True):
             _require_sight(endpoint_for(role, settings, options, is_retry=is_retry), role.name, settings)
     if options.thorough:

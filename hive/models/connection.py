@@ -106,7 +106,11 @@ class Connection(Model):
             context_tokens=lessons.context_tokens or found.context_tokens,
             tool_calls="tools" not in lessons.refused and bool(configured or found.tool_calls),
             small=found.small,
-            images=is_known_to_see(self.name) if found.images is None else found.images,
+            images=next(
+                each
+                for each in (self.endpoint.images, found.images, is_known_to_see(self.name))
+                if each is not None
+            ),
         )
 
     def price(self, input_tokens: int, output_tokens: int) -> float | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from hive.repo.content import sources
@@ -35,10 +35,18 @@ class _Part:
     name: str = ""
 
 
-def key_files(tree: Tree, query: str, room: int, *, hidden: Hidden = nothing_hidden) -> list[Excerpt]:
+def key_files(
+    tree: Tree,
+    query: str,
+    room: int,
+    *,
+    hidden: Hidden = nothing_hidden,
+    prefers: Callable[[str], bool] = bool,
+) -> list[Excerpt]:
     """For roles that work before any plan has named files: those that the query names, then the most relevant."""
     ranking = rank(tree, query, hidden)
-    others = [path for path in ranking.paths[len(ranking.named) :] if path in ranking.scores][:_KEY_FILES]
+    others = [path for path in ranking.paths[len(ranking.named) :] if path in ranking.scores]
+    others = (list(filter(prefers, others)) or others)[:_KEY_FILES]
     best = max((ranking.scores[path] for path in others), default=0)
     close = [path for path in others if ranking.scores[path] >= best / 3]
     return excerpts(tree, [*ranking.named, *close], query, room, hidden=hidden)

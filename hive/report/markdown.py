@@ -95,7 +95,7 @@ def _questions(outcome: Outcome, brief: Brief, hide: Hide) -> Iterator[str]:
         if lines := [f"1. {_inline(as_text(one_line(hide(text), 2_000)))}" for text in texts]:
             yield from (f"### {title}", "\n".join(lines))
     yield from [summary.estimate(outcome.plan)] if outcome.plan else []
-    yield tr("Someone with write access can answer, or say `yes` to go on as it stands.")
+    yield tr("Reply with your answers, or with `yes` to leave them to HIVE.")
 
 
 def _verdict(outcome: Outcome, shown: Hide) -> Iterator[str]:

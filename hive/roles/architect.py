@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import msgspec
 
 from hive.i18n import english, language, tr
-from hive.repo.excerpts import key_files
 from hive.roles import schemas
 from hive.roles.context import Words
 from hive.roles.listed_items import dropped_items, listed_items
@@ -44,7 +43,7 @@ def draft_brief(
     runner: RoleRunner, key: str, place: Workplace, stacks: Sequence[str], *, may_ask: bool
 ) -> Brief:
     context, policy, words = runner.context, runner.context.policies["architect"], runner.context.words
-    project, hidden = place.tree, runner.opening.secrets.hides
+    project = place.tree
     # Examples that nobody confirms rank with the tester's, and add little beside the user's own.
     wants_examples = may_ask or not (context.existing or _EXAMPLE.search(words.text))
     # An issue's lists are mostly steps to reproduce it, and a template's boxes.
@@ -55,10 +54,7 @@ def draft_brief(
             "architect",
             "architect/brief.md",
             project=runner.opening.map_of(project, room),
-            # Only a question needs the code. Otherwise the Planner's reading is the first.
-            files=key_files(project, words.text, room // 10, hidden=hidden)
-            if policy.reads_code and may_ask
-            else [],
+            files=[],  # a user's own template may still ask for them
             stacks=stacks,
             may_ask=may_ask,
             wants_examples=wants_examples,

@@ -16,7 +16,10 @@ from hive.settings.schema import Settings
 from hive.storage.records import Brief, PlannedTask
 from hive.workspace.trees import EMPTY_TREE
 
-BLIND_ROLES = ("setup", "guide")  # their work is not about the request's pictures
+OUTSIDE_THE_REQUEST = (
+    "setup",
+    "guide",
+)  # they need neither the request's pictures nor the code that it is about
 
 
 @dataclass(frozen=True)

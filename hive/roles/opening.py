@@ -1,24 +1,30 @@
 """How a role's first request begins. Up to the role's own part, every request of a version has the same bytes."""
 
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from hive.repo.excerpts import Excerpt, excerpts, key_files
 from hive.repo.instructions import instruction_files, instructions
 from hive.repo.map import project_map
 from hive.repo.ranking import ranked_files
 from hive.repo.secret_files import SecretFiles, secret_files
-from hive.roles.context import RoleContext
+from hive.roles.context import OUTSIDE_THE_REQUEST, RoleContext
 from hive.roles.prompts import constitution
 from hive.workspace.trees import Tree
 
 _MOST_FOR_THE_MAP = 6_000
+_BUILDS = re.compile(r"(?i)\b(implement|build|create)\b|实现")
+_DOCUMENTS = (".md", ".rst", ".txt", ".adoc")
 
 
 @dataclass(frozen=True)
 class Opening:
     context: RoleContext
     origin: Tree
+    window: int  # the Coder's context, in tokens
+    _readings: dict[int, list[Excerpt]] = field(default_factory=dict)
 
     @cached_property
     def secrets(self) -> SecretFiles:
@@ -36,6 +42,7 @@ class Opening:
             "shared.md",
             instructions=instructions(self.origin, general, room // 3, hides),
             project=self.map_of(self.origin, room) if policy.reads_code else "",
+            files=self.reading(role, room),
             has_tools=has_tools,
             notes=(),
         )
@@ -43,6 +50,42 @@ class Opening:
         if policy.small:  # it follows a short system message better, and its server keeps no cache
             return _joined(profile.soul, constitution()), _joined(shared, own)
         return _joined(constitution(), shared), _joined(profile.soul, profile.skills, own)
+
+    def reading(self, role: str, room: int) -> list[Excerpt]:
+        """The code that the request is about. It is in the shared beginning, so only the first role pays for it."""
+        if role in OUTSIDE_THE_REQUEST or not (
+            self.origin.entries and self.context.policies[role].reads_code
+        ):
+            return []
+        if room not in self._readings:
+            tree, words, hides = self.origin, self.context.words.text, self.secrets.hides
+            if self.is_specification:
+                documents = (path for path in tree.entries if path.lower().endswith(_DOCUMENTS))
+                self._readings[room] = excerpts(
+                    tree, documents, words, min(2 * room, self.window), hidden=hides
+                )
+            else:
+                self._readings[room] = key_files(
+                    tree, words, room // 6, hidden=hides, prefers=self.context.recipe.is_source
+                )
+        return self._readings[room]
+
+    def unread(self, role: str, room: int, tree: Tree, paths: Iterable[str], *, has_tools: bool) -> list[str]:
+        """Those that the reading does not hold as they are in `tree`. A role with tools can fetch a file's other parts."""
+        read = {each.path for each in self.reading(role, room) if each.whole or has_tools}
+        return [
+            path
+            for path in paths
+            if path not in read or tree.entries.get(path) != self.origin.entries.get(path)
+        ]
+
+    @cached_property
+    def is_specification(self) -> bool:
+        """Whether a program is to be built from the documents of a repository that has no code yet."""
+        context = self.context
+        return bool(_BUILDS.search(context.words.request)) and not any(
+            map(context.recipe.is_source, self.origin.entries)
+        )
 
     def likely_files(self, tree: Tree) -> list[str]:
         """For a role that works before any plan has named files."""

@@ -35,7 +35,9 @@ def make_plan(
             "planner/plan.md",
             project=runner.opening.map_of(basis.tree, room),
             has_changed=basis.tree.sha != context.origin,
-            files=key_files(basis.tree, words, room // 5, hidden=hidden) if policy.reads_code else [],
+            files=key_files(basis.tree, words, room // 5, hidden=hidden)
+            if policy.reads_code and basis.tree.sha != context.origin
+            else [],
             failing=[
                 (test.lstrip(":"), clip(message, 600))
                 for test, (_, message) in list(red.failing.items())[:10]

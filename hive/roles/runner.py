@@ -15,7 +15,7 @@ from hive.models.types import Message
 from hive.repo.editor import Editor
 from hive.repo.excerpts import Excerpt, excerpts
 from hive.roles import schemas
-from hive.roles.context import BLIND_ROLES, RoleContext
+from hive.roles.context import OUTSIDE_THE_REQUEST, RoleContext
 from hive.roles.conversation import RoleConversation
 from hive.roles.models import seat_of
 from hive.roles.opening import Opening
@@ -83,7 +83,8 @@ class RoleRunner:
 
     @cached_property
     def opening(self) -> Opening:
-        return Opening(self.context, self.services.store.tree(self.context.origin))
+        window = self.services.models.capabilities("coder").context_tokens
+        return Opening(self.context, self.services.store.tree(self.context.origin), window)
 
     @property
     def editor(self) -> Editor:
@@ -136,7 +137,7 @@ class RoleRunner:
     ) -> T:
         role, policy = self.context.roles[call.role], self.context.policies[call.role]
         files, secrets = WorkingCopy(call.place), self.opening.secrets
-        images = () if call.role in BLIND_ROLES else self.context.words.images
+        images = () if call.role in OUTSIDE_THE_REQUEST else self.context.words.images
         conversation = RoleConversation(
             self.services, call.seat, call.key, call.task, files, secrets.masked, images
         )

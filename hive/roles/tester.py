@@ -41,17 +41,30 @@ def write_tests(
 
     def prompt(room: int, has_tools: bool) -> str:
         shown = (
-            [*examples, *task.files, *task.read, *neighbours]
+            [*task.files, *task.read, *neighbours] if context.policies["tester"].reads_tests else task.files
+        )
+        shown = attempt.opening.unread("tester", room, old, shown, has_tools=has_tools)
+        query = f"{task.title} {task.interface} {context.words.text}"
+        # A little of the old tests shows their style. With tools, it can fetch the rest of anything.
+        files = (
+            attempt.excerpts(old, examples, query, room // (14 if has_tools else 4))
             if context.policies["tester"].reads_tests
-            else task.files
+            else []
+        )
+        others = [path for path in shown if path not in examples]
+        files += attempt.excerpts(
+            old,
+            others,
+            query,
+            room // (4 if task.subject else 12)
+            if has_tools
+            else room // 2 - sum(len(each.text) for each in files),
         )
         return context.prompt(
             "tester",
             "tester/task.md",
             task=task,
-            files=attempt.excerpts(
-                old, shown, f"{task.title} {task.interface} {context.words.text}", room // 2
-            ),
+            files=files,
             module=[*task.files, *task.subject, ""][0]
             .removeprefix("src/")
             .rpartition(".")[0]

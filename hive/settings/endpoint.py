@@ -16,6 +16,7 @@ class Endpoint:
     source: str = ""  # which source chose this model: for messages
     context_tokens: int | None = None
     tool_calls: bool | None = None
+    images: bool | None = None
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     proxy: str = field(default="", repr=False)
     region: str = ""

@@ -84,6 +84,7 @@ def resolve_endpoint(settings: Settings, *choices: ModelChoice) -> Endpoint:
         source=naming.label,
         context_tokens=here.context_tokens,
         tool_calls=here.tool_calls,
+        images=here.images,
         headers=_headers((usual.headers or {}) | (wanted.headers or {}), providers.hermes),
         proxy=_proxy(here.proxy or "", providers.hermes),
         region=here.region or "",

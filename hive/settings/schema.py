@@ -52,6 +52,7 @@ class ModelChoice(Section, frozen=True):
     wire: Wire | None = None
     context_tokens: Positive | None = None
     tool_calls: bool | None = None
+    images: bool | None = None
     temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
     max_tokens: Positive | None = None
     reasoning_effort: Effort | None = None
@@ -201,6 +202,13 @@ class Remote(Section, frozen=True):
     heartbeat_seconds: Seconds = 30
 
 
+class Watch(Section, frozen=True):
+    repositories: tuple[str, ...] = ()  # clones on this machine
+    label: Annotated[str, Meta(pattern=r"^[^,\s][^,]*$")] = "hive"
+    poll_seconds: Seconds = 60
+    daily_tokens: Positive = 5_000_000
+
+
 class Cluster(Section, frozen=True):
     scheduler: str | None = None  # with none, attempts run in this process
     ca_file: str | None = None
@@ -230,6 +238,7 @@ class Settings(Section, frozen=True):
     entropy: Entropy = field(default_factory=Entropy)
     daemon: Daemon = field(default_factory=Daemon)
     remote: Remote = field(default_factory=Remote)
+    watch: Watch = field(default_factory=Watch)
     cluster: Cluster = field(default_factory=Cluster)
     # Records that the layer which uses them validates.
     engines: dict[str, dict[str, Any]] = field(default_factory=dict)

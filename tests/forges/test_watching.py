@@ -107,3 +107,12 @@ def test_the_days_tokens_are_shared_out_and_what_is_unspent_comes_back(quick, gi
     first, second = sorted((build.checkpoint() for build in all_builds()), key=lambda each: each.forge.issue)
     assert second.options.budget_tokens == 300_000 - first.usage.total_tokens
     assert len(github.pulls()) == 2 and hive("status").status == 0
+
+
+def test_another_label_can_be_watched(quick, github, hermes_home):
+    github.label(github.open_issue("Add sub", ""))
+    with ModelServer([]) as server:
+        for label, builds in (("robot", 0), ("hive", 1)):
+            watch(hermes_home, github, server, label=label)
+            poll()
+            assert len(all_builds()) == builds

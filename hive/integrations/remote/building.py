@@ -1,7 +1,6 @@
 """A thread is one build. Its first message is the idea, and each later one an answer, a hint or a change."""
 
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 
 from hive import api
@@ -10,13 +9,11 @@ from hive.builds.states import State
 from hive.builds.store import Build
 from hive.i18n import tr, translated
 from hive.integrations.remote.jobs import Job, Order, Result, Start, billed, thread_dir
-from hive.report.markdown import as_text
-from hive.report.privacy import Hide, path_hider
+from hive.report.privacy import path_hider
 from hive.report.writing import report_markdown
 from hive.settings.paths import workspaces_dir
 from hive.settings.schema import Settings
 from hive.storage.files import write_atomic
-from hive.text import one_line
 
 
 def build_for(job: Job, order: Order, settings: Settings) -> Result:
@@ -25,7 +22,7 @@ def build_for(job: Job, order: Order, settings: Settings) -> Result:
         _wait_for(build)
         job.write(start := Start(build.id, _moves(build), billed(build.folder)))
     outcome = _go_on(start, order, settings) if start else _begin(job, order, settings)
-    if outcome.is_waiting and not (outcome.questions or outcome.error):
+    if outcome.is_waiting and not (outcome.questions or outcome.plan or outcome.error):
         # As under --yes, so that the Architect's examples do not pass for the user's.
         outcome = api.resume(outcome.build, yes=True)
     return _told(outcome)
@@ -84,7 +81,7 @@ def _told(outcome: Outcome) -> Result:
     hide = path_hider(build, outcome.project or build.request.existing)
     label = tr("Build `{build}`, {tokens:,} tokens so far.", build=build.id, tokens=outcome.tokens)
     if outcome.is_waiting and not outcome.error:
-        return Result("\n".join([*_asking(outcome, hide), label]))
+        return Result(f"{report_markdown(build).decode()}\n{label}")
     if outcome.state not in (State.DONE, State.FAILED):
         why = hide(outcome.error or translated(outcome.stopped or ""))
         remedy = tr("Once that is mended on HIVE's machine, another message here goes on with it.")
@@ -99,22 +96,3 @@ def _told(outcome: Outcome) -> Result:
         else tr("`hive status {build}` on HIVE's machine shows where the project is.", build=build.id)
     )
     return Result(f"{evidence}\n{where} {tr('Reply with a change to get the next version.')} {label}")
-
-
-def _asking(outcome: Outcome, hide: Hide) -> Iterator[str]:
-    def shown(text: str) -> str:
-        return as_text(one_line(hide(text), 1000))
-
-    brief = outcome.brief
-    assert brief
-    yield from (f"**{shown(brief.name)}**: {shown(brief.summary)}", "")
-    for title, entries in (
-        (tr("Requirements"), brief.requirements),
-        (tr("Assumptions"), brief.assumptions),
-        (tr("Examples, which become your checks once you confirm"), brief.examples),
-        (tr("Existing tests that will be retired"), brief.changing),
-        (tr("Questions"), brief.questions),
-    ):
-        if entries:
-            yield from (f"### {title}", *(f"{n}. {shown(text)}" for n, text in enumerate(entries, 1)), "")
-    yield tr("Reply with your answers, or with `yes` to leave them to HIVE.")
