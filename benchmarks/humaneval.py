@@ -8,7 +8,7 @@ import re
 import secrets
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -17,11 +17,15 @@ from pathlib import Path
 import httpx2
 
 from benchmarks.contenders import AGENTS, Contender, Job, sandbox
-from benchmarks.runs import Result, parser_for, results_for, results_of_all, table
+from benchmarks.results import Verdict
+from benchmarks.runs import chosen, parser_for, positive, results_of, show
+from hive.errors import Stopped
+from hive.recipes.cache import digest
+from hive.settings.schema import Settings
 from hive.workspace.sandbox import Policy, toolchain_paths
 
 FILE = "solution.py"
-TRIES = 4
+TRIES = 1 + Settings().orchestrator.small_model_retries  # as many as HIVE has attempts
 _RETRY_TEMPERATURE = 0.7
 _TEST_SECONDS = 30
 _EXAMPLES = """import doctest
@@ -63,6 +67,16 @@ class Problem:
     def examples(self) -> dict[str, str]:
         return {"test_examples.py": _EXAMPLES.format(text=self.docstring)}
 
+    @property
+    def terms(self) -> str:
+        return digest(self.prompt)
+
+    def judging_terms(self, folder: Path) -> str:
+        return digest(self.test)
+
+    def contender(self, name: str) -> Contender:
+        return AGENTS.get(name) or partial(BASELINES[name], self)
+
     def is_fair(self) -> bool:
         """It has `>>>` examples, and its own reference solution passes them."""
         try:
@@ -71,12 +85,13 @@ class Problem:
             return False
         return bool(examples) and passes_examples(self.examples, self.prompt + self.canonical_solution)
 
-    def judge(self, project: Path) -> tuple[int, int]:
+    def judge(self, folder: Path) -> Verdict:
         # The tests may call the prompt's helpers, which a solution need not have kept.
         script = (
             f"{self.prompt}\nfrom solution import {self.entry_point}\n{self.test}\ncheck({self.entry_point})"
         )
-        return int((project / FILE).is_file() and runs_to_the_end(script, project)), 1
+        is_right = (folder / "project" / FILE).is_file() and runs_to_the_end(script, folder / "project")
+        return Verdict(total=1, failed=[] if is_right else ["check"])
 
 
 def runs_to_the_end(script: str, project: Path) -> bool:
@@ -110,8 +125,13 @@ def samples(problem: Problem, job: Job) -> Iterator[str]:
     temperature = 0.0
     while True:
         body = request | {"temperature": temperature}
-        response = httpx2.post(f"{job.meter.url}/chat/completions", json=body, timeout=None, trust_env=False)
-        text = response.raise_for_status().json()["choices"][0]["message"]["content"] or ""
+        try:
+            response = httpx2.post(
+                f"{job.meter.url}/chat/completions", json=body, timeout=None, trust_env=False
+            )
+            text = response.raise_for_status().json()["choices"][0]["message"]["content"] or ""
+        except (httpx2.HTTPError, ValueError, LookupError) as error:
+            raise Stopped(f"{job.meter.upstream.url} gave no reply: {error}") from None
         blocks = re.findall(r"```[^\n]*\n(.*?)(?:```|\Z)", text, re.DOTALL) or [text]
         code = next((block for block in blocks if f"def {problem.entry_point}" in block), blocks[0])
         yield f"{problem.prompt}\n{code}"
@@ -135,43 +155,29 @@ def _deliver(job: Job, code: str) -> None:
     (job.project / FILE).write_text(code, encoding="utf-8")
 
 
-def report(results: Sequence[Result]) -> str:
-    rows = []
-    for name in dict.fromkeys(result.contender for result in results):
-        own = [result for result in results if result.contender == name]
-        solved, tokens = sum(result.solved for result in own), sum(result.tokens for result in own)
-        done = [result for result in own if result.claimed]
-        claims = any(result.claimed is not None for result in own)
-        wrong = f"{sum(not result.solved for result in done)} of {len(done)}" if claims else "makes no claim"
-        each = f"{tokens / solved:,.0f}" if solved else "none solved"
-        rows.append((name, f"{solved} of {len(own)}", wrong, f"{tokens:,}", each))
-    return table(("Contender", "Solved", "DONE but wrong", "Tokens", "Tokens per solved task"), rows)
+BASELINES: dict[str, Callable[[Problem, Job], bool | None]] = {"plain": plain, "retry": retry}
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    parser = parser_for(__doc__, ["plain", "retry", *AGENTS], reply_cap=600)
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = parser_for(__doc__, [*BASELINES, *AGENTS], usual=[*BASELINES, "hive"], reply_cap=600)
     parser.add_argument("data", type=Path, help="a .jsonl or .jsonl.gz file")
     parser.add_argument(
-        "--tasks", type=int, default=24, help="the first N whose examples pass on their reference"
+        "--tasks", type=positive, default=24, help="the first N whose examples pass on their reference"
     )
     parser.add_argument("--skip", type=int, default=0, help="leave out so many such tasks first")
     options = parser.parse_args(arguments)
     try:
         problems = read_problems(options.data)
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, EOFError, ValueError, KeyError, TypeError) as error:
         parser.error(f"{options.data} is not a file in HumanEval's format: {error!r}")
-
-    def run(problem: Problem) -> list[Result]:
-        baselines: dict[str, Contender] = {"plain": partial(plain, problem), "retry": partial(retry, problem)}
-        return results_for(problem, baselines | AGENTS, problem.judge, options)
-
-    chosen = islice(filter(Problem.is_fair, problems), options.skip, options.skip + options.tasks)
-    try:
-        results = results_of_all(run, chosen, options)
-    except httpx2.HTTPError as error:
-        sys.exit(f"{options.base_url} gave no reply: {error} Run the same command to go on.")
-    print(report(results))
+    fair, first = (
+        filter(Problem.is_fair, chosen({each.name: each for each in problems}, parser, options)),
+        max(options.skip, 0),
+    )
+    if not (problems := list(islice(fair, first, first + options.tasks))):
+        parser.error("no task in that range has examples that pass on its reference")
+    return show(results_of(problems, parser, options), problems, options)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,4 +1,4 @@
-"""A loopback proxy in front of the model: one reply cap and one token count for every contender."""
+"""A loopback proxy in front of the model: one reply cap, token count and clock for every contender."""
 
 import hashlib
 import json
@@ -17,27 +17,20 @@ from typing import Any
 
 import httpx2
 
+from benchmarks.prices import Call, cacheable, prefixes_of, repeated_share
 from hive.storage.files import write_atomic
 
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 _SETTLE_SECONDS = 5
+_BAD_REQUEST = (400, 413, 422)  # the contender's own fault, such as a prompt that is too long
 
 
 @dataclass(frozen=True)
 class Upstream:
     url: str  # ends in /v1
     model: str
-    reply_cap: int
+    reply_cap: int | None = None
     store: Path | None = None  # replies are kept here, and an identical request is answered from them
-
-
-@dataclass(frozen=True)
-class Call:
-    role: str
-    asked_at: float
-    prompt_tokens: int
-    reply_tokens: int
-    reused: bool
 
 
 class Meter:
@@ -49,25 +42,47 @@ class Meter:
     def __init__(self, upstream: Upstream) -> None:
         self.upstream = upstream
         self.calls: list[Call] = []
-        self.faults: list[str] = []
+        self.faults: dict[bytes, str] = {}  # by prompt: why it is still without a usable reply
+        self.most_in_flight = 0
+        self._prefixes: Counter[bytes] = Counter()
         self._samples: Counter[str] = Counter()
         self._lock = threading.Condition()
         self._open = 0
+        self._waited = self._waiting_since = 0.0
 
     @property
-    def tokens(self) -> int:
-        return sum(call.prompt_tokens + call.reply_tokens for call in self.calls)
+    def model_seconds(self) -> float:
+        """The time with at least one request in flight."""
+        with self._lock:
+            return self._waited + (time.monotonic() - self._waiting_since if self._open else 0)
 
     @contextmanager
-    def counting(self) -> Iterator[None]:
+    def in_flight(self) -> Iterator[None]:
         with self._lock:
+            if not self._open:
+                self._waiting_since = time.monotonic()
             self._open += 1
+            self.most_in_flight = max(self.most_in_flight, self._open)
         try:
             yield
         finally:
             with self._lock:
                 self._open -= 1
+                if not self._open:
+                    self._waited += time.monotonic() - self._waiting_since
                 self._lock.notify_all()
+
+    def remember(self, prefixes: list[bytes]) -> float:
+        """Returns the share of this prompt that an earlier one began with."""
+        with self._lock:
+            share = repeated_share(prefixes, self._prefixes)
+            self._prefixes.update(prefixes)
+        return share
+
+    def forget(self, prefixes: list[bytes]) -> None:
+        """A request that failed must not make its repetition cheap."""
+        with self._lock:
+            self._prefixes.subtract(prefixes)
 
     def settle(self) -> None:
         """A contender can read its last reply, and end, a moment before that reply is counted."""
@@ -75,9 +90,9 @@ class Meter:
             self._lock.wait_for(lambda: not self._open, _SETTLE_SECONDS)
 
     def capped(self, body: dict[str, Any]) -> dict[str, Any]:
-        field = next((name for name in _LIMIT_FIELDS if body.get(name)), _LIMIT_FIELDS[0])
-        cap = self.upstream.reply_cap
-        body = body | {field: min(body.get(field) or cap, cap)}
+        if cap := self.upstream.reply_cap:
+            field = next((name for name in _LIMIT_FIELDS if body.get(name)), _LIMIT_FIELDS[0])
+            body = body | {field: min(body.get(field) or cap, cap)}
         return body | {"stream_options": {"include_usage": True}} if body.get("stream") else body
 
     def place_of(self, body: dict[str, Any]) -> Path | None:
@@ -119,12 +134,12 @@ def metered(upstream: Upstream) -> Iterator[Meter]:
                 server.server_close()
 
 
-def usage_in(reply: bytes) -> dict[str, int] | None:
+def usage_in(reply: bytes) -> dict[str, Any] | None:
     """From a whole reply, or from the last event of a stream that has it."""
     events = [line[5:] for line in reply.splitlines() if line.startswith(b"data:")]
     for event in reversed(events or [reply]):
-        with suppress(ValueError):
-            if usage := json.loads(event).get("usage"):
+        with suppress(ValueError, AttributeError):
+            if {"prompt_tokens", "completion_tokens"} <= (usage := json.loads(event).get("usage")).keys():
                 return dict(usage)
     return None
 
@@ -137,26 +152,32 @@ class _Handler(BaseHTTPRequestHandler):
         self._forward(None)
 
     def do_POST(self) -> None:
-        with self.meter.counting():
-            self._answer()
-
-    def _answer(self) -> None:
-        asked_at = time.time()
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         if not self.path.endswith("/chat/completions"):
             self._forward(body)
             return
-        body = self.meter.capped(body)
-        place = self.meter.place_of(body)
+        with self.meter.in_flight():
+            self._answer(self.meter.capped(body))
+
+    def _answer(self, body: dict[str, Any]) -> None:
+        meter, asked_at, prefixes = self.meter, time.time(), prefixes_of(body)
+        share, place = meter.remember(prefixes), meter.place_of(body)
         stored = place.read_bytes() if place and place.exists() else None
-        if not (reply := stored or self._forward(body)):
-            return
+        reply, fault = (stored, "") if stored else self._forward(body)
         if not (usage := usage_in(reply)):
-            self.meter.faults.append("a reply did not state its tokens")
+            meter.forget(prefixes)
+            if fault or reply:
+                meter.faults[prefixes[-1]] = fault or "a reply did not state its tokens"
             return
-        role = self.headers.get("x-hive-role", "")
-        self.meter.calls.append(
-            Call(role, asked_at, usage["prompt_tokens"], usage["completion_tokens"], bool(stored))
+        meter.faults.pop(prefixes[-1], None)
+        role, asked, written = (
+            self.headers.get("x-hive-role", ""),
+            usage["prompt_tokens"],
+            usage["completion_tokens"],
+        )
+        cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+        meter.calls.append(
+            Call(role, asked_at, asked, written, cacheable(share * asked), cached, bool(stored))
         )
         if stored:
             self._begin(200, "text/event-stream" if body.get("stream") else "application/json")
@@ -164,8 +185,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif place:
             write_atomic(place, reply, point="benchmark")
 
-    def _forward(self, body: dict[str, Any] | None) -> bytes | None:
-        """Pass the reply on as it comes. Returns it if it was a success."""
+    def _forward(self, body: dict[str, Any] | None) -> tuple[bytes, str]:
+        """Pass the reply on as it comes. Returns it if it was a success, and any fault of the server's."""
         reply = b""
         labels = {name: value for name, value in self.headers.items() if name.lower().startswith("x-hive-")}
         try:
@@ -177,10 +198,11 @@ class _Handler(BaseHTTPRequestHandler):
                     with suppress(ConnectionError):
                         self.wfile.write(chunk)
         except httpx2.HTTPError as error:
-            if body:
-                self.meter.faults.append(f"the model's server failed: {error}")
-            return None
-        return reply if response.is_success else None
+            return b"", f"the model's server failed: {error}"
+        if response.is_success:
+            return reply, ""
+        status = response.status_code
+        return b"", "" if status in _BAD_REQUEST else f"the model's server answered with status {status}"
 
     def _begin(self, status: int, kind: str) -> None:
         with suppress(ConnectionError):
