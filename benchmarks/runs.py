@@ -19,6 +19,7 @@ from benchmarks.meter import Upstream, metered
 from benchmarks.results import Result, Run, Verdict, report
 from benchmarks.results import table as table
 from hive.errors import HiveError, Stopped
+from hive.recipes.checkouts import InstallError
 from hive.storage.files import remove_tree, write_json
 from hive.workspace.processes import KillSwitch
 
@@ -108,7 +109,7 @@ def results_of(
                 with switch.armed():
                     if result := None if switch.pulled else _result(task, name, options):
                         yield result
-            except (HiveError, OSError, msgspec.DecodeError) as error:
+            except (HiveError, InstallError, OSError, msgspec.DecodeError) as error:
                 # An outage counts neither for nor against a contender.
                 print(f"{task.name} {name}: no result: {error}", file=sys.stderr, flush=True)
 
