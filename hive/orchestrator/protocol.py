@@ -4,13 +4,20 @@ from typing import Any
 
 import msgspec
 
+from hive.builds.advice import Advice
 from hive.builds.budget import Tally
 from hive.builds.checkpoint import Checkpoint
 from hive.builds.store import KEPT_TWICE
 from hive.storage.audit import Event
 
 # The first pattern that matches a path names its record.
-FILES = {**KEPT_TWICE, "checkpoint.json": Checkpoint, "budget.json": Tally, "audit/*.json": Event}
+FILES = {
+    **KEPT_TWICE,
+    "checkpoint.json": Checkpoint,
+    "budget.json": Tally,
+    "advice/*.json": Advice,
+    "audit/*.json": Event,
+}
 
 
 def schemas() -> dict[str, dict[str, Any]]:

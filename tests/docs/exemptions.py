@@ -9,6 +9,8 @@ NOT_RUN = {
     r": hive .*--engine claude": "needs that coding CLI; tests/engines",
     r": hive .*--thorough": "runs the tests once for each mutant; tests/stacks/test_thorough.py",
     r"recipes\.md: hive build .*--env": "needs a project with such a variable; tests/recipes/test_gates.py",
+    r": hive (.*--(issue|pr) |revise)": "needs a forge; tests/forges",
+    r"(steering|SKILL)\.md: hive (tell|.*--image) ": "needs a running build, or a picture; tests/builds/test_steering.py",
     r"remote\.md: hive ": "needs a server; tests/remote",
     r": HIVE_FAULT=": "kills the process; tests/durability",
     # These are not checked here at all.

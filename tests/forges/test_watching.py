@@ -35,12 +35,11 @@ def test_a_label_becomes_a_question_and_the_reply_a_pull_request(quick, forge, h
     with ModelServer(subtraction(architect=drafts)) as server:
         watch(hermes_home, forge, server)
         with forked_daemon(forks):
-            eventually(lambda: len(forge.comments(number)) == 2)
+            eventually(lambda: list(queue_states().values()) == ["waiting"])
         question = next(each for each in forge.comments(number) if "Floats too" in each)
         assert "@stranger" not in question
         forge.edit(number, body="Another text.")
         forge.say(number, "Only strings.", by="stranger")
-        eventually(lambda: "running" not in queue_states().values())
         poll()
         assert list(queue_states().values()) == ["waiting"]
         forge.say(number, "Floats are fine.")
