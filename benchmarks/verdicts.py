@@ -112,10 +112,10 @@ def hive(*arguments: str, stdin: str = "") -> tuple[dict[str, Any], str]:
         raise NoResult(said) from None
 
 
-def verify(change: Change, options: argparse.Namespace) -> Result:
+def verify(change: Change, options: argparse.Namespace, flags: Sequence[str] = ()) -> Result:
     place = ["--in", str(change.clone), "--base", "refs/heads/main", "--head", "refs/heads/change"]
     model = ["--model", options.model, "--base-url", options.base_url]
-    outcome, said = hive("verify", "-", *place, *model, stdin=change.request)
+    outcome, said = hive("verify", "-", *place, *model, *flags, stdin=change.request)
     # A build that failed before any verdict is a result too, or running again would retry only bad luck.
     if not outcome.get("verdict") and outcome.get("state") != "FAILED":
         raise NoResult(said)
@@ -170,6 +170,7 @@ def review(change: Change, options: argparse.Namespace) -> Result:
 
 JUDGES: dict[str, Callable[[Change, argparse.Namespace], Result]] = {
     "verify": verify,
+    "quick": partial(verify, flags=["--quick"]),
     "suite": suite,
     "review": review,
 }
@@ -256,11 +257,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--base-url", help=f"Chat Completions; a key goes in {GENERIC_KEY}")
     parser.add_argument("--results", type=Path, required=True, help="the same command goes on from them")
     parser.add_argument("--only", nargs="+", metavar="NAME", default=[])
-    parser.add_argument("--judges", nargs="+", choices=list(JUDGES), default=list(JUDGES))
+    parser.add_argument(
+        "--judges",
+        nargs="+",
+        choices=list(JUDGES),
+        default=["verify", "suite", "review"],
+        help="quick is verify --quick",
+    )
     parser.add_argument("--jobs", type=int, default=1, help="cases at a time")
     options = parser.parse_args(arguments)
     if set(options.judges) != {"suite"} and not (options.model and options.base_url):
-        parser.error("the judges verify and review need --model and --base-url")
+        parser.error("every judge but suite needs --model and --base-url")
     try:
         cases = load_cases(options.cases, options.only)
     except (OSError, ValueError, msgspec.DecodeError) as error:
