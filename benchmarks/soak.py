@@ -1,8 +1,8 @@
 """Kill builds with SIGKILL at random moments, resume them, and check that nothing was lost.
 
-    python -m benchmarks.soak --kills 500 --seed 1
+    python -m benchmarks.soak --kills 500 --seed 1 --scenario steered
 
-The model is scripted (tests/durability/scenario.py). The processes, git, the sandbox and pytest are real.
+The model is scripted (tests/durability/scenario.py and steered.py). The processes, git, the sandbox and the tests are real.
 The seed fixes when each kill is aimed; where it lands also depends on the machine.
 """
 
@@ -20,9 +20,11 @@ from pathlib import Path
 
 from hive.builds.states import State
 from hive.builds.store import all_builds
+from hive.errors import Waiting
 from hive.storage.files import remove_tree
+from tests.durability import steered
 from tests.durability.forks import Fork, Forks
-from tests.durability.scenario import IDEA, Witness, delivered, leftovers
+from tests.durability.scenario import IDEA, Witness, delivered, leftovers, scripted
 from tests.support.environment import make_pytest_environment, use_environment
 from tests.support.server import ModelServer
 from tests.support.team import Ran, configure, flags
@@ -58,7 +60,7 @@ class Figures:
             "  in a resume": self.in_a_resume,
             "    before it had recorded anything": self.while_recovering,
             "builds": self.builds,
-            "  with other files than an unbroken run": self.different_files,
+            "  with other files or evidence than an unbroken run": self.different_files,
             "requests": self.requests,
             "  in as many unbroken runs": self.requests_unbroken,
             "  for a reply that was on disk": self.bought_again,
@@ -67,24 +69,45 @@ class Figures:
             "kills by state": "",
             **{f"  {name}": self.states[name] for name in places},
         }
-        return "\n".join(f"{name:<46}{value:>6}".rstrip() for name, value in rows.items())
+        return "\n".join(f"{name:<54}{value:>6}".rstrip() for name, value in rows.items())
 
 
-def soak(forks: Forks, home: Path, kills: int, seed: int) -> Figures:
+def soak(forks: Forks, home: Path, kills: int, seed: int, *, is_steered: bool = False) -> Figures:
     """`home` is the HERMES_HOME in force. Once the kills are used up, the last build runs to its end."""
-    dice, figures, witness = random.Random(seed), Figures(), Witness()
+    dice, figures, witness = (
+        random.Random(seed),
+        Figures(),
+        Witness(steered.scripted if is_steered else scripted),
+    )
     configure(home, memory={"enabled": False})
+
+    def build(figures: Figures, kills: int) -> tuple[Ran, object]:
+        # A steered build loses its cache too, so that each sets its project up.
+        for name in ("workspaces", "projects", *["cache"] * is_steered):
+            remove_tree(home / "hive" / name)
+        request: list[object] = [IDEA]
+        if is_steered:
+            request = [
+                steered.REQUEST,
+                "--in",
+                steered.make_repository(home / "hive/projects/calc"),
+                "--approve-plan",
+            ]
+        ran = _build_under_fire(forks, ["build", *request, "--yes", *flags(server)], dice, figures, kills)
+        work = (steered.delivered if is_steered else delivered)(ran.project)
+        return ran, (
+            work,
+            ran.json["advice"],
+            ran.json["requirements"],
+            len(list(ran.project.parent.iterdir())),
+        )
+
     with ModelServer(witness) as server:
-        unbroken = forks.run("build", IDEA, "--yes", *flags(server))
-        assert unbroken.status == 0, unbroken.output
-        expected, calls = delivered(unbroken.project), len(server.requests)
+        expected, calls = build(Figures(), 0)[1], len(server.requests)
         while figures.kills < kills:
-            for name in ("workspaces", "projects"):
-                remove_tree(home / "hive" / name)
-            ran = _build_under_fire(forks, server, dice, figures, kills)
+            ran, result = build(figures, kills)
             figures.builds += 1
-            figures.different_files += delivered(ran.project) != expected
-            figures.different_files += len(list(ran.project.parent.iterdir())) != 1
+            figures.different_files += result != expected
             figures.files_left += len(leftovers(ran.workspace))
             print(f"{figures.kills} of {kills} kills", file=sys.stderr)
     figures.requests, figures.requests_unbroken = len(server.requests) - calls, figures.builds * calls
@@ -93,16 +116,18 @@ def soak(forks: Forks, home: Path, kills: int, seed: int) -> Figures:
 
 
 def _build_under_fire(
-    forks: Forks, server: ModelServer, dice: random.Random, figures: Figures, kills: int
+    forks: Forks, first: list[object], dice: random.Random, figures: Figures, kills: int
 ) -> Ran:
     while True:
         before = _last_event()
-        fork = forks.start(*(("resume", "--json") if before else ("build", IDEA, "--yes", *flags(server))))
+        fork = forks.start(*(["resume", "--json", *steered.answer_for(all_builds()[0])] if before else first))
         if figures.kills < kills:
             _wait_for_a_moment(fork, dice, is_new=not before)
             fork.signal(signal.SIGKILL)
         ran = fork.finish()
         figures.processes_left += len(fork.survivors)
+        if ran.status == Waiting.exit_status:
+            continue
         if ran.status != -signal.SIGKILL:
             assert ran.status == 0 and json.loads(ran.stdout)["state"] == State.DONE, ran.output
             return ran
@@ -133,17 +158,19 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=(__doc__ or "").partition("\n")[0])
     parser.add_argument("--kills", type=int, default=500)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--scenario", choices=["new", "steered"], default="new")
     chosen, started = parser.parse_args(), time.monotonic()
     with tempfile.TemporaryDirectory(prefix="hive-soak-") as name:
         home, temporary = Path(name, "home"), Path(name, "tmp")
         temporary.mkdir()
-        use_environment(home, make_pytest_environment(Path(name, "pytest")))
+        if chosen.scenario == "new":
+            use_environment(home, make_pytest_environment(Path(name, "pytest")))
         configure(home, coder={"engine": "llm"})
         # No key, cache or coding client of the user's is within the builds' reach.
         os.environ.clear()
         os.environ.update(HERMES_HOME=str(home), HOME=name, TMPDIR=str(temporary), PATH=os.defpath)
         with Forks() as forks:
-            figures = soak(forks, home, chosen.kills, chosen.seed)
+            figures = soak(forks, home, chosen.kills, chosen.seed, is_steered=chosen.scenario == "steered")
     print(f"{figures}\nseed {chosen.seed}, {time.monotonic() - started:.0f} s")
     return int(not figures.is_clean)
 

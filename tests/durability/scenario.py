@@ -56,14 +56,14 @@ def scripted(seen):
 
 
 class Witness:
-    """Answers as `scripted` does, and notes each request whose answer was on disk already."""
+    """Answers as its script does, and notes each request whose answer was on disk already."""
 
-    def __init__(self):
-        self.bought_again = []
+    def __init__(self, script=scripted):
+        self.script, self.bought_again = script, []
         self._stored, self._lock = {}, threading.Lock()
 
     def __call__(self, seen):
-        say = scripted(seen)
+        say = self.script(seen)
         reply = (seen.role, seen.task or "", say.text, [name for name, _ in say.calls])
         with self._lock:
             for path in set(workspaces_dir().glob("*/audit/*-model*.json")) - self._stored.keys():
