@@ -114,6 +114,8 @@ def _spec(context: BuildContext, key: str) -> AttemptSpec:
         and _concerns(task, checkpoint.setback.task, build)
     ):
         feedback = f"{checkpoint.setback.summary}\n{checkpoint.setback.detail}".strip()
+    if task.widens and not history:
+        history = [build.result(task.widens, checkpoint.tasks[task.widens].attempt)]
     if history and history[-1].notes:
         feedback += "\nYou were stopped before you were done. What you wrote is kept: go on from there."
     direct = task.depends_on or before[-3:]

@@ -60,7 +60,7 @@ def draft_brief(
             wants_examples=wants_examples,
             items=items,
             has_tools=has_tools,
-            chinese=language() == "zh" or bool(re.search(r"[\u4e00-\u9fff]", words.request)),
+            chinese=language() == "zh" or _is_chinese(words.request),
         )
 
     def convert(reply: dict[str, Any]) -> Brief:
@@ -108,6 +108,12 @@ def weigh_advice(
     call = RoleCall("architect", key, "brief", prompt, place, reasks=context.settings.orchestrator.max_reasks)
     guide = schemas.asking_for(schemas.AMENDMENT, schemas.AMENDMENT["properties"])
     return runner.ask(call, ReplyFormat(schemas.AMENDMENT, guide), convert)
+
+
+def _is_chinese(request: str) -> bool:
+    """An English request may quote a few Chinese characters, and a Chinese one much code."""
+    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", request)
+    return len(re.findall(r"[\u4e00-\u9fff]", prose)) > len(re.findall(r"[A-Za-z]+", prose)) / 2
 
 
 def _with_items(brief: Brief, items: Sequence[str], places: Sequence[int]) -> Brief:

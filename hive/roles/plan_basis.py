@@ -17,6 +17,7 @@ class PlanBasis:
     needs_tests: bool  # False where a check of the user's can stand in for a tester's
     accepted: Sequence[PlannedTask] = ()
     unfinished: Sequence[PlannedTask] = ()  # of the last plan; one that is planned again keeps its work
+    hindered: PlannedTask | None = None  # it failed only on old tests or files that it could not change
     reserved: Collection[str] = ()
     owed: frozenset[int] = frozenset()  # requirements that the last plan left half done
     is_guarded: bool = False  # there are old tests, which can show that behaviour is kept

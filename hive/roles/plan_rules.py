@@ -264,6 +264,10 @@ def _keyed(tasks: list[PlannedTask], basis: PlanBasis, recipe: Recipe) -> list[P
             and {*twin.depends_on} - accepted == {*task.depends_on}
         ):
             task = twin
+        elif (
+            (old := basis.hindered) and {*old.files} < {*task.files} and old.requirements == task.requirements
+        ):
+            task.widens, task.tests, task.interface = old.key, old.tests, task.interface or old.interface
         elif task.tests and not (basis.joins_tests and _can_join(task.tests, basis.tree, recipe)):
             task.tests = free_test_path(task.tests, taken, "request" if basis.head else "")
         taken.add(PurePosixPath(task.tests).name.lower())

@@ -48,6 +48,7 @@ def make_plan(
             roles=[role for role in context.roles.values() if role.assignable],
             accepted=basis.accepted,
             unfinished=basis.unfinished,
+            hindered=basis.hindered,
             uncovered=sorted(basis.uncovered | basis.owed),
             setback=setback and {"summary": setback[0], "detail": clip(setback[1], room // 4)},
             launch=launch,

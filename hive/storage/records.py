@@ -120,6 +120,7 @@ class PlannedTask(Record, kw_only=True):
     clears: dict[str, str] = {}  # the project's checks that have to be green, each with what it finds now
     proofs: list[ProofCommand] = []
     subject: list[str] = []  # for a task that only adds tests: the code that they test
+    widens: str = ""  # the key of a task that failed for want of files that this one lists; its work is kept
     given: Suite | None = None  # for a repair: the verifier's failing tests
 
 

@@ -127,7 +127,10 @@ def test_a_wrong_test_is_disputed_before_it_refutes(verify):
     )
 
 
-def test_the_second_look_can_refute_it(verify):
+@pytest.mark.parametrize(
+    "opinion", [PASS, {"verdict": "fatal", "issues": [{"file": "calc.py", "message": "Signs."}]}]
+)
+def test_the_second_look_can_refute_it_even_where_an_objection_has_left_it_unproved(verify, opinion):
     finding = files(
         {
             "tests/test_x.py": TEST_SUB.replace("test_sub", "test_negative").replace(
@@ -135,7 +138,7 @@ def test_the_second_look_can_refute_it(verify):
             )
         }
     )
-    reviewer = PASS | {"rulings": [{"test": "test_negative", "ruling": "stands", "requirement": 1}]}
+    reviewer = opinion | {"rulings": [{"test": "test_negative", "ruling": "stands", "requirement": 1}]}
     ran = verify({"calc.py": ADD + SUB.replace("a - b", "abs(a - b)")}, verifier=finding, reviewer=reviewer)
     assert (ran.status, statuses(ran)) == (1, ["unmet"]) and "test_negative" in Path(
         ran.json["failing_tests"]

@@ -17,6 +17,7 @@ from hive.roles.plan_basis import PlanBasis
 from hive.roles.plan_rules import Plan
 from hive.roles.planner import make_plan
 from hive.roles.replies.objects import GaveUp, InvalidReply
+from hive.storage.records import PlannedTask
 
 
 def planning(context: BuildContext) -> Move:
@@ -132,6 +133,9 @@ def _basis(context: BuildContext) -> PlanBasis:
         needs_tests=needs_tests,
         accepted=accepted,
         unfinished=[task for task in unaccepted if task.key != at_fault and not task.given],
+        hindered=next(
+            (task for task in unaccepted if task.key == at_fault and _is_hindered(context, task)), None
+        ),
         reserved=[setup.checks.path],
         owed=frozenset(number for task in unaccepted for number in task.requirements),
         is_guarded=bool(setup.baseline.guards),
@@ -142,6 +146,15 @@ def _basis(context: BuildContext) -> PlanBasis:
         if checkpoint.proposal
         else [],
         head=build.store.tree(checkpoint.versions[-1].head) if checkpoint.only_judges else None,
+    )
+
+
+def _is_hindered(context: BuildContext, task: PlannedTask) -> bool:
+    failure = context.build.result(task.key, context.checkpoint.tasks[task.key].attempt).gates.failure
+    return bool(
+        failure
+        and failure.gate in ("regression", "scope", "tests")
+        and not (failure.disputable or task.given)
     )
 
 

@@ -29,10 +29,12 @@ def verifying(context: BuildContext) -> Move:
     checkpoint, (tree, usages) = context.checkpoint, finished_tree(context)
     verification = _verification(context, tree, usages)
     failure = verification.gates.failure or lack_of_evidence(verification)
-    if not failure and checkpoint.looks < max(context.settings.proof.second_looks, 1):
+    # Someone else's change gets no retry, so a second look is the last chance to turn a doubt into a test.
+    is_worth_a_look = not (verification.gates.failure if checkpoint.only_judges else failure)
+    if is_worth_a_look and checkpoint.looks < max(context.settings.proof.second_looks, 1):
         look = take_a_second_look(context, tree)
         repair = repair_for(context, tree, look) if look.findings and not checkpoint.only_judges else None
-        failure = _found_by(look)
+        failure = _found_by(look) or failure
         look = structs.replace(
             look, findings=(checkpoint.look.findings if checkpoint.look else {}) | look.findings
         )
