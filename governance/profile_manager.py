@@ -24,6 +24,7 @@ MODEL_FIELDS: dict[str, Any] = {
     "wire": Literal["chat", "responses", "messages"],
     "context_tokens": _Positive,
     "tool_calls": bool,
+    "images": bool,
     "temperature": Annotated[float, msgspec.Meta(ge=0, le=2)],
     "max_tokens": _Positive,
     "reasoning_effort": Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"],

@@ -27,7 +27,7 @@ EXPORTS = {
         WorldToolkit collect_tools tool
     """,
     "hive.api": """
-        Event Outcome Progress Question StopFlag ask build change resume resume_command status verify
+        Event Outcome Progress Question StopFlag ask build change resume resume_command revise status tell verify
     """,
     "hive.remote": "AgentAPI Attachment BackendClient Message MissingRequest RemoteError",
     "hive.runtime": """
@@ -101,12 +101,14 @@ hive:MCPToolkit.close()
 hive:TaskToolkit.query_tasks(status="pending", priority=None)
 hive:TaskToolkit.query_all_tasks(status="pending", priority=None)
 hive:KnowledgeToolkit.query_recent(limit=10)
-hive.api:build(idea=None, *, file=None, brief=None, out=None, in_=None, check=(), stack=None, queue=False,
-    agent="default", **flags)
-hive.api:resume(build=None, *, answer=None, hint=None, out=None, **flags)
-hive.api:change(request=None, *, build=None, file=None, check=(), **flags)
-hive.api:verify(request=None, *, file=None, brief=None, in_=None, base=None, head=None, check=(), stack=None,
-    **flags)
+hive.api:build(idea=None, *, file=None, brief=None, out=None, in_=None, check=(), image=(), stack=None,
+    issue=None, label=None, pr=None, queue=False, agent="default", **flags)
+hive.api:resume(build=None, *, answer=None, hint=None, out=None, pr=None, queue=False, agent="default", **flags)
+hive.api:change(request=None, *, build=None, file=None, check=(), image=(), **flags)
+hive.api:revise(build=None, **flags)
+hive.api:verify(request=None, *, file=None, brief=None, in_=None, base=None, head=None, pr=None, check=(),
+    image=(), stack=None, **flags)
+hive.api:tell(text, build=None)
 hive.api:ask(question=None, *, file=None, in_=None, **flags)
 hive.api:status(build=None, *, wait=False, timeout=150)
 hive.tools.links:NamedLinkStore(path)

@@ -11,7 +11,7 @@ import click
 
 from hive.builds.outcome import Outcome, outcome_of
 from hive.builds.states import State
-from hive.builds.store import Build
+from hive.builds.store import Build, all_builds
 from hive.cli.choosing import chosen_build
 from hive.cli.failures import explained
 from hive.cli.terminal.display import print_json
@@ -66,7 +66,7 @@ class Session:
 
         ask = view.ask if has_terminal() else None
         with self.guarded():
-            if "build" in flags and not flags["build"]:
+            if "build" in flags and not flags["build"] and all_builds():
                 flags["build"] = chosen_build(None, with_versions=with_versions).id
             with closing(view):
                 outcome = function(on_event=on_event, on_question=ask, stop=self._stop, **flags)

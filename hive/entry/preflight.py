@@ -66,7 +66,7 @@ def check_setup(settings: Settings, options: Options, *, has_images: bool = Fals
 def _require_sight(endpoint: Endpoint, role: str, settings: Settings) -> None:
     from hive.models.connection import Connection
 
-    if endpoint.provider == "embedded" or not Connection(endpoint, settings).capabilities().images:
+    if endpoint.provider == "embedded" or not Connection(endpoint, settings).takes_images():
         raise UsageError(
             tr(
                 "{model}, the model of the {role}, is not known to take images. Choose another --model, or "

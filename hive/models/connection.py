@@ -106,12 +106,13 @@ class Connection(Model):
             context_tokens=lessons.context_tokens or found.context_tokens,
             tool_calls="tools" not in lessons.refused and bool(configured or found.tool_calls),
             small=found.small,
-            images=next(
-                each
-                for each in (self.endpoint.images, found.images, is_known_to_see(self.name))
-                if each is not None
-            ),
         )
+
+    def takes_images(self) -> bool:
+        """By the user's word, else the server's, else the model's name."""
+        self.capabilities()
+        said = (self.endpoint.images, self._lessons.found and self._lessons.found.images)
+        return next((each for each in said if each is not None), is_known_to_see(self.name))
 
     def price(self, input_tokens: int, output_tokens: int) -> float | None:
         return prices.dollars(self.endpoint, Counts(input_tokens, output_tokens))

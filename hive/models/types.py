@@ -77,7 +77,7 @@ class Capabilities(Struct, frozen=True):
     context_tokens: int = 128_000
     tool_calls: bool = True
     small: bool = False  # a few billion parameters at most: short prompts and short replies suit it
-    images: bool | None = None  # None where the server does not say
+    images: bool | None = None  # what a server says of itself; `Connection.takes_images` has the answer
 
 
 class Meter(Protocol):

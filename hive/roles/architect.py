@@ -54,7 +54,7 @@ def draft_brief(
             "architect",
             "architect/brief.md",
             project=runner.opening.map_of(project, room),
-            files=[],  # a user's own template may still ask for them
+            files=runner.opening.reading("architect", room),  # for a user's own template
             stacks=stacks,
             may_ask=may_ask,
             wants_examples=wants_examples,

@@ -11,6 +11,7 @@ NOT_RUN = {
     r"recipes\.md: hive build .*--env": "needs a project with such a variable; tests/recipes/test_gates.py",
     r": hive (.*--(issue|pr) |revise)": "needs a forge; tests/forges",
     r"(steering|SKILL)\.md: hive (tell|.*--image) ": "needs a running build, or a picture; tests/builds/test_steering.py",
+    r"steering\.md: hive resume ": "this reader approves a plan at once; tests/builds/test_steering.py",
     r"remote\.md: hive ": "needs a server; tests/remote",
     r": HIVE_FAULT=": "kills the process; tests/durability",
     # These are not checked here at all.

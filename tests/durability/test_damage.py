@@ -79,7 +79,7 @@ def test_a_gap_in_the_trail_matters_only_without_a_checkpoint(halfway, harm):
     for command in ("resume", "status", "replay"):
         ran = hive(command)
         assert (
-            ran.status == 1 and ran.stderr.count("\n") == 1 and f"Event {int(event.name[:6])} " in ran.stderr
+            ran.status == 1 and ran.stderr.count("\n") == 2 and f"Event {int(event.name[:6])} " in ran.stderr
         )
     assert hive("list").status == 0
 

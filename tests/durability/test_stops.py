@@ -94,7 +94,7 @@ def test_a_second_process_is_turned_away_and_the_first_goes_on(forks, halfway, h
         release.set()
         ran = first.finish()
     assert second.status == 4 and second.json["running"]
-    assert second.stderr.count("\n") == 1 and "running in another process" in second.stderr
+    assert second.stderr.count("\n") == 2 and "running in another process" in second.stderr
     assert ran.status == 0 and delivered(ran.project) == history.first_version
     assert [seen.role for seen in server.requests] == ["reviewer", "verifier"]
 
