@@ -111,7 +111,7 @@ class Connection(Model):
     def takes_images(self) -> bool:
         """By the user's word, else the server's, else the model's name."""
         self.capabilities()
-        said = (self.endpoint.images, self._lessons.found and self._lessons.found.images)
+        said = (self.endpoint.images, (self._lessons.found or Capabilities()).images)
         return next((each for each in said if each is not None), is_known_to_see(self.name))
 
     def price(self, input_tokens: int, output_tokens: int) -> float | None:
