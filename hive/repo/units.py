@@ -23,8 +23,9 @@ _FUNCTIONS = ("function_definition", "function_declaration", "function_item", "m
 _CASE_NAME = re.compile(r"test|(Test(?!Main$)|Fuzz|Example|Benchmark)")
 _CASE_MARK = re.compile(r"#\[(\w+::)*(rs)?test\b|@(\w*Test|TestFactory)\b")
 # What a runner applies to every case around it.
-_AMBIENT_NAME = re.compile(
-    r"(?i)pytest(mark|_\w+)|collect_ignore\w*|(set_?up|tear_?down)\w*|__test__|TestMain|init"
+_AMBIENT_NAME = re.compile(r"pytest(mark|_\w+)|collect_ignore\w*|__test__|TestMain|init")
+_HOOK_NAME = re.compile(
+    r"(?i)(async)?(set_?up|tear_?down)_?(module|function|class|method|(sub)?test|suite|testdata|all)?"
 )
 _AMBIENT_MARK = re.compile(r"autouse|@(Before|After|Rule|RegisterExtension)")
 _SKIP = re.compile(r"(?i)skip|\bassum(e|ing)|@(Dis|En)abled|#\[(cfg\((?!test\))|ignore)|\brunIf\b")
@@ -153,7 +154,7 @@ def _read(node: "Node", marks: list["Node"], within: tuple[str, ...]) -> Iterato
         and (_CASE_NAME.match(name) or _CASE_MARK.search(head))
     ):
         kind = "case"
-    elif name and not (callee or _AMBIENT_NAME.fullmatch(name) or _AMBIENT_MARK.search(head)):
+    elif name and not (callee or _runner_calls(inner, name) or _AMBIENT_MARK.search(head)):
         kind = "helper"
     if kind == "helper" and (receiver := inner.child_by_field_name("receiver")):
         name = f"{_text(receiver).strip('()').split()[-1].lstrip('*')}.{name}"
@@ -161,6 +162,12 @@ def _read(node: "Node", marks: list["Node"], within: tuple[str, ...]) -> Iterato
     yield Unit(kind, name or one_line(_text(node), 60), within, tokens, start, node.end_byte, node, marked)
     if is_group and body:
         yield from _units(body, (*within, name))
+
+
+def _runner_calls(node: "Node", name: str) -> bool:
+    # In Go, Rust and JavaScript a plain function named `setup` runs only where a test calls it.
+    is_plain = node.type in ("function_declaration", "function_item")
+    return bool(_AMBIENT_NAME.fullmatch(name) or (not is_plain and _HOOK_NAME.fullmatch(name)))
 
 
 def _only_makes_cases(node: "Node", callee: str) -> bool:

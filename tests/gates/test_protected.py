@@ -108,6 +108,24 @@ def test_the_testers_file_may_gain_imports_but_not_swap_them(old, new, allowed, 
 
 
 @pytest.mark.parametrize(
+    ("language", "addition", "allowed"),
+    [
+        ("go", "func setup() int { return 1 }\nfunc setUpFlags() {}\n", True),
+        ("go", "func (s *Suite) SetupTest() {}\n", False),
+        ("go", "func init() {}\n", False),
+        ("python", "def setup_parser():\n    pass\n", True),
+        ("python", "def setup_function():\n    pass\n", False),
+        ("python", "def tearDownModule():\n    pass\n", False),
+        ("rust", "#[cfg(test)]\nmod more {\n    use super::add;\n    #[test]\n    fn two() {}\n}\n", True),
+    ],
+)
+def test_the_tester_may_add_what_only_its_own_cases_use(language, addition, allowed, tree_of):
+    path, text = SAMPLES[language][:2]
+    before, after = (tree_of({path: each}) for each in (text, text + addition))
+    assert only_adds_cases(recipe(language), before, after, path) is allowed
+
+
+@pytest.mark.parametrize(
     ("path", "old", "new", "loosens"),
     [
         ("ruff.toml", "[lint]\nselect = ['E']", "[lint]\nselect = ['E', 'B']", False),

@@ -63,7 +63,11 @@ def only_adds_cases(recipe: Recipe, before: Tree, after: Tree, path: str) -> boo
     if any(unit.kind != "import" and (unit.tokens, unit.within) not in kept for unit in old):
         return False
     used = {token for unit in old if unit.kind != "import" for token in unit.tokens}
-    then, now = ([_imported(unit) for unit in units if unit.kind == "import"] for units in (old, new))
+    groups = {unit.within for unit in old} | {()}
+    then, now = (
+        [_imported(unit) for unit in units if unit.kind == "import" and unit.within in groups]
+        for units in (old, new)
+    )
     # An import may gain a name, but no name that is in use may come from somewhere else.
     gained = sum((names for _, names in now), Counter[bytes]()) - sum(
         (names for _, names in then), Counter[bytes]()
