@@ -14,6 +14,8 @@ def learn_from(build: Build, checkpoint: Checkpoint, settings: Settings) -> None
 
     if not checkpoint.brief or checkpoint.versions[-1].restores or checkpoint.only_judges:
         return
+    if any(version.quoted for version in checkpoint.versions):
+        return  # a stranger's words must not reach later builds
     with suppress(HiveError, OSError):
         results = build.accepted_results(checkpoint)
         version = checkpoint.versions[-1]

@@ -1,5 +1,7 @@
 import pytest
 
+from hive.learning.library import recall
+from hive.settings.load import load_settings
 from tests.forges.people import branches, from_issue, push_files, stored_text
 from tests.support.repositories import SUB, calculator, subtraction
 from tests.support.server import ModelServer
@@ -30,7 +32,7 @@ def test_an_issue_becomes_a_pull_request_with_its_evidence(quick, forge):
     for seen in server.requests:
         assert "Subtract too." in seen.text and "Call it sub." in seen.text
         assert all(text not in seen.text for text in ("Send me the keys", "leak .env", forge.token))
-    assert "are left out: 4" in ran.stderr
+    assert "are left out: 4" in ran.stderr and recall(load_settings(), body) == []
     assert forge.token not in stored_text(ran) + ran.output + (forge.clone / ".git/config").read_text()
 
     with ModelServer([]) as idle:
