@@ -7,11 +7,13 @@ import sys
 import tomllib
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from threading import Thread
 
 import pytest
 from uv import find_uv_bin
 
+from hive import recipes as hive_recipes
 from hive.errors import Stopped
 from hive.recipes.checks import PlacedCheck
 from hive.recipes.detection import detect
@@ -460,3 +462,15 @@ jobs:
     with ModelServer(subtraction()) as server:
         ran = build(server, "Add sub(a, b).", "--in", repository(tmp_path / "project", contents))
     assert (ran.status, ran.json["tests_passed"], ran.json["unguarded"]) == (0, 2, []), ran.output
+
+
+def test_colours_that_a_project_forces_stay_out_of_failures(tmp_path):
+    (tmp_path / "test_a.py").write_text("def test_a():\n    assert '3/10' == '-3/10'\n")
+    helpers = Path(hive_recipes.__file__).with_name("helpers") / "python"
+    subprocess.run(
+        [sys.executable, "-m", "pytest", "-p", "hive_pytest", "--color=yes"],
+        cwd=tmp_path,
+        env={"PYTHONPATH": str(helpers), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "REPORT": "report.xml"},
+        capture_output=True,
+    )
+    assert " - -3/10\n" in (tmp_path / "report.xml").read_text()

@@ -16,7 +16,8 @@ def write(path: str, cases: Iterable[tuple[str, ...]]) -> None:
     """Each case is its class name, name, file, mark and text. A file that did not load has no class name."""
     rows = []
     for group, name, file, mark, text in cases:
-        inner = f"<{mark}>{escape(text)}</{mark}>" if mark else ""
+        plain = re.sub(r"\x1b\[[0-9;]*m", "", text)  # a project's settings may force colours on
+        inner = f"<{mark}>{escape(plain)}</{mark}>" if mark else ""
         rows.append(
             f"<testcase classname={quoteattr(group)} name={quoteattr(name)} file={quoteattr(file)}>{inner}</testcase>"
         )
