@@ -135,7 +135,17 @@ def test_the_tools_and_their_refusals():
     async def scenario():
         async with connected() as client:
             names = [tool.name for tool in (await client.list_tools()).tools]
-            assert names == ["build", "change", "verify", "ask", "status", "answer", "tell", "resume", "report"]
+            assert names == [
+                "build",
+                "change",
+                "verify",
+                "ask",
+                "status",
+                "answer",
+                "tell",
+                "resume",
+                "report",
+            ]
             for name, arguments, told in refusals:
                 result = await client.call_tool(name, arguments)
                 assert result.is_error and told in result.content[0].text

@@ -64,14 +64,12 @@ def only_adds_cases(recipe: Recipe, before: Tree, after: Tree, path: str) -> boo
         return False
     used = {token for unit in old if unit.kind != "import" for token in unit.tokens}
     groups = {unit.within for unit in old} | {()}
-    then, now = (
-        [_imported(unit) for unit in units if unit.kind == "import" and unit.within in groups]
-        for units in (old, new)
+    had, has = (
+        [unit for unit in units if unit.kind == "import" and unit.within in groups] for units in (old, new)
     )
     # An import may gain a name, but no name that is in use may come from somewhere else.
-    gained = sum((names for _, names in now), Counter[bytes]()) - sum(
-        (names for _, names in then), Counter[bytes]()
-    )
+    gained = _bound(path, has) - _bound(path, had)
+    then, now = list(map(_imported, had)), list(map(_imported, has))
     is_whole = all(any(source == other and names <= more for other, more in now) for source, names in then)
     return (
         is_whole
@@ -85,6 +83,20 @@ def _imported(unit: Unit) -> tuple[tuple[bytes, ...], Counter[bytes]]:
     start = unit.tokens.index(b"import") if unit.tokens[0] == b"from" and b"import" in unit.tokens else 0
     words = (token for token in unit.tokens[start:] if re.search(rb"\w", token) and token not in _KEYWORDS)
     return unit.tokens[:start], Counter(words)
+
+
+def _bound(path: str, imports: list[Unit]) -> Counter[bytes]:
+    """The names that imports bind, without the packages on the way to them."""
+    modules, names = set[bytes](), Counter[bytes]()
+    for unit in imports:
+        source, words = _imported(unit)
+        pairs = list(pairwise(unit.tokens[len(source) :]))
+        if path.endswith(".py") and not source and b"as" not in unit.tokens:
+            # `import a` and `import a.b` bind the same module.
+            modules |= {word for lead, word in pairs if lead in (b"import", b",")}
+        else:
+            names += words - Counter(word for word, mark in pairs if mark in (b".", b"::"))
+    return names + Counter(modules)
 
 
 def _heir(old: Unit, new: list[Unit], known: Collection[tuple[bytes, ...]]) -> Unit | None:
