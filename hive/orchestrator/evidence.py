@@ -104,10 +104,8 @@ def _shown_by(
         and setup.baseline.guards
         and (result.changes or result.packages)
     ):
-        count = len(setup.baseline.passing) or gates.tests_passed
-        return Evidence(
-            number, text, "kept", note=english("old tests that pass before and after: {count}", count=count)
-        )
+        note = english("old tests, of which none has begun to fail: {count}", count=setup.baseline.guards)
+        return Evidence(number, text, "kept", note=note)
     if settled == "inspected" and result.opinion and result.opinion.verdict == "pass":
         return Evidence(number, text, "inspected", note=english("the Reviewer read the change and passed it"))
     if is_toothless:

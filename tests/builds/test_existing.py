@@ -121,6 +121,7 @@ def test_a_refactor_needs_a_diff_and_the_same_green_tests(quick, tmp_path):
     ) as server:
         ran = build(server, "Use the operator module.", "--in", project)
     assert (ran.status, ran.json["requirements"][0]["status"]) == (0, "kept")
+    assert ran.json["requirements"][0]["note"] == "old tests, of which none has begun to fail: 1"
     assert "No file was changed" in ran.reviews[0]["reason"]
 
 
