@@ -146,12 +146,12 @@ def test_luck_is_not_a_pass_and_is_not_retried(code, hermes_home, request):
     )
 
 
-@pytest.mark.parametrize("was_flaky", [False, True])
+@pytest.mark.parametrize("was_flaky", ["", "2", pytest.param("4", marks=pytest.mark.heavy)])
 def test_flakiness_is_the_changes_fault_only_if_it_is_new(tmp_path, hermes_home, was_flaky):
     configure(hermes_home, proof={"repeats": 2})
     flaky = "import os\n\n\ndef add(a, b):\n    return a + b + (os.environ['PYTHONHASHSEED'] == '2')\n"
     ran = changed(
-        calculator(tmp_path, {"calc.py": flaky if was_flaky else ADD}),
+        calculator(tmp_path, {"calc.py": flaky.replace("2", was_flaky) if was_flaky else ADD}),
         subtraction(coder=files({"calc.py": flaky + SUB})),
     )
     assert (ran.status, ran.json["flaky"]) == ((0, ["tests.test_calc::test_add"]) if was_flaky else (1, []))

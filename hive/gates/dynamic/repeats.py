@@ -50,8 +50,10 @@ def made_unsteady(
         again = _failing(repeated(environments, checkout, tree, files, [seed] * repeats), tests)
     if not again:
         return []
+    # With fewer tests to shuffle, Go and JUnit make another order of the same seed.
+    seeds = range(seed, seed + 3 * repeats) if seed else [0] * 3 * repeats
     with environments.set_up_origin(origin) as checkout:
-        anyway = _failing(repeated(environments, checkout, origin, files, [seed] * 3 * repeats), again)
+        anyway = _failing(repeated(environments, checkout, origin, files, seeds), again)
     return [test for test in again if test not in anyway]
 
 
