@@ -81,7 +81,7 @@ def soak(forks: Forks, home: Path, kills: int, seed: int, *, is_steered: bool = 
     )
     configure(home, memory={"enabled": False})
 
-    def build(figures: Figures, kills: int) -> tuple[Ran, object]:
+    def build(figures: Figures, kills: int) -> tuple[Ran, dict[str, object]]:
         # A steered build loses its cache too, so that each sets its project up.
         for name in ("workspaces", "projects", *["cache"] * is_steered):
             remove_tree(home / "hive" / name)
@@ -95,12 +95,12 @@ def soak(forks: Forks, home: Path, kills: int, seed: int, *, is_steered: bool = 
             ]
         ran = _build_under_fire(forks, ["build", *request, "--yes", *flags(server)], dice, figures, kills)
         work = (steered.delivered if is_steered else delivered)(ran.project)
-        return ran, (
-            work,
-            ran.json["advice"],
-            ran.json["requirements"],
-            len(list(ran.project.parent.iterdir())),
-        )
+        return ran, {
+            "files": work,
+            "advice": ran.json["advice"],
+            "evidence": ran.json["requirements"],
+            "projects": len(list(ran.project.parent.iterdir())),
+        }
 
     with ModelServer(witness) as server:
         expected, calls = build(Figures(), 0)[1], len(server.requests)
@@ -108,6 +108,8 @@ def soak(forks: Forks, home: Path, kills: int, seed: int, *, is_steered: bool = 
             ran, result = build(figures, kills)
             figures.builds += 1
             figures.different_files += result != expected
+            for name in (name for name in result if result[name] != expected[name]):
+                print(f"{name}: {result[name]}\nunbroken: {expected[name]}", file=sys.stderr)
             figures.files_left += len(leftovers(ran.workspace))
             print(f"{figures.kills} of {kills} kills", file=sys.stderr)
     figures.requests, figures.requests_unbroken = len(server.requests) - calls, figures.builds * calls
