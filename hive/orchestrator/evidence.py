@@ -49,7 +49,8 @@ def _combined(earlier: Evidence, later: Evidence) -> Evidence:
     if "unmet" in (earlier.status, later.status):
         return earlier if later.status == "unverified" else later
     if earlier.status == later.status:
-        later.tests = [*earlier.tests, *later.tests]
+        # By file, since parallel tasks are accepted in any order.
+        later.tests = sorted([*earlier.tests, *later.tests], key=lambda test: test.partition("::")[0])
     return max(later, earlier, key=lambda each: _WEAKEST_FIRST.index(each.status))
 
 
