@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -14,6 +15,7 @@ from statistics import median
 from typing import Any
 
 import psutil
+from uv import find_uv_bin
 
 from benchmarks import contenders
 from benchmarks.contenders import AGENTS, Installs, Job, cost_of, launch_hive, launch_peer, sandbox
@@ -21,6 +23,7 @@ from benchmarks.meter import Upstream, metered
 from benchmarks.runs import add_installs, table
 from hive.workspace.sandbox import Policy, toolchain_paths
 from tests.support import team
+from tests.support.repositories import calculator, subtraction
 from tests.support.server import ModelServer, Say, Seen
 
 Row = tuple[str, str]
@@ -28,7 +31,19 @@ _STEPS = Path(__file__).with_name("steps.py").resolve()
 _PLAN_SIZES = (20, 200)
 # A chain of three, listed last, beside six tasks that the other two workers can finish meanwhile.
 _SKEWED = {**{f"side{number}": [] for number in range(6)}, "a": [], "b": ["a"], "c": ["b"]}
-_SLOW_SECONDS, _QUICK_SECONDS = 5.0, 2.0
+_SLOW_SECONDS, _QUICK_SECONDS = 2.0, 0.8
+_SLOW_TESTS, _TEST_SECONDS = 12, 5
+_MANIFEST = """[project]
+name = "calc"
+version = "1"
+requires-python = ">=3.11"
+
+[dependency-groups]
+dev = ["pytest"]
+
+[tool.pytest.ini_options]
+pythonpath = ["."]
+"""
 # Tests as shell functions: pytest's start, twice a task, would hide HIVE's own cost.
 _SHELL_STACK = {
     "test": """for file in ${TESTS:-tests/*.sh}; do . "./$file"; name=${file#tests/}; name=${name%.sh}
@@ -135,16 +150,36 @@ def skewed(installs: Installs, repeats: int) -> Iterator[Row]:
 
     with scripted(installs, answer) as job:
         _build(job)
-        seconds = cost_of(job).seconds
-    # The Architect and the Planner, then the tester, the Coder and the Reviewer of each link.
-    critical = (2 + 3 * 3) * _SLOW_SECONDS
-    asked = [call.asked_at for call in job.meter.calls]
-    spans = {
-        "launch to exit": seconds,
-        "first request to last reply": max(asked) + _SLOW_SECONDS - min(asked),
-    }
-    for label, span in spans.items():
-        yield f"Skewed plan, {label}", f"{span:.1f} s, {span / critical:.2f}× the model's {critical:.0f} s"
+    # The tester, the Coder and the Reviewer of each link.
+    critical, calls = 3 * 3 * _SLOW_SECONDS, job.meter.calls
+    planned, reviewed = (
+        max(call.asked_at for call in calls if call.role == role) for role in ("planner", "reviewer")
+    )
+    span = reviewed - planned
+    yield (
+        "Skewed plan, from the plan to the last review",
+        f"{span:.1f} s, {span / critical:.2f}× the model's {critical:.0f} s",
+    )
+
+
+def change(installs: Installs, repeats: int) -> Iterator[Row]:
+    """The project's suite takes a minute, and few of its tests are near the change."""
+    slow = f"import time\n\n\ndef test_slow():\n    time.sleep({_TEST_SECONDS})\n"
+    contents = {f"tests/test_slow{number}.py": slow for number in range(_SLOW_TESTS)}
+    contents["pyproject.toml"] = _MANIFEST
+    with scripted(installs, subtraction()) as job:
+        project = calculator(job.folder, contents)
+        for _ in range(2):  # the first proves the recipe
+            _build(job, "--in", str(project))
+        seconds, started = cost_of(job).seconds, time.monotonic()
+        subprocess.run(
+            [find_uv_bin(), "run", "-q", "pytest", "-q"], cwd=project, check=True, capture_output=True
+        )
+        once = time.monotonic() - started
+    yield (
+        "A one-task change, the recipe cached",
+        f"{seconds:.1f} s, {seconds / once:.2f}× the project's own {once:.1f} s",
+    )
 
 
 def scale(installs: Installs, repeats: int) -> Iterator[Row]:
@@ -203,6 +238,7 @@ MEASURES = {
     "launch": first_request,
     "transitions": transitions,
     "skewed": skewed,
+    "change": change,
     "scale": scale,
     "install": install,
 }
