@@ -42,7 +42,7 @@ class Forge:
     def issues_labelled(self, label: str) -> Iterator[Issue]:
         """Gitea ignores a label that it does not have."""
         for issue in self.rest.pages("issues", Issue, state="open", labels=label):
-            if not issue.pull_request and label.lower() in (each.name.lower() for each in issue.labels or ()):
+            if not issue.pull_request and issue.has_label(label):
                 yield issue
 
     def labelling(self, number: int, label: str) -> Event | None:

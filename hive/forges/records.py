@@ -32,6 +32,9 @@ class Issue(Struct):
     labels: list[Label] | None = None
     pull_request: object = None
 
+    def has_label(self, name: str) -> bool:
+        return name.lower() in (each.name.lower() for each in self.labels or ())
+
 
 class Comment(Struct):
     """Also a review, and a review's comment on a line."""

@@ -139,7 +139,7 @@ def _issue_parts(forge: Forge, issue: Issue) -> list[tuple[str, str]]:
 def _labelled_by_a_writer(forge: Forge, issue: Issue, label: str) -> str:
     """The event's id. No forge's REST API tells an edit from a comment, so a stranger's issue may have neither."""
     event = forge.labelling(issue.number, label)
-    is_set = issue.state == "open" and label.lower() in (each.name.lower() for each in issue.labels or ())
+    is_set = issue.state == "open" and issue.has_label(label)
     if not (event and is_set and forge.can_write(event.actor or event.user)):
         raise NotStarted(
             tr(
