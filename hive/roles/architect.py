@@ -47,7 +47,7 @@ def draft_brief(
     # Examples that nobody confirms rank with the tester's, and add little beside the user's own.
     wants_examples = may_ask or not (context.existing or _EXAMPLE.search(words.text))
     # An issue's lists are mostly steps to reproduce it, and a template's boxes.
-    items = listed_items(words.request[: len(words.request) - words.quoted]) if policy.reads_code else []
+    items = listed_items(words.own_request) if policy.reads_code else []
 
     def prompt(room: int, has_tools: bool) -> str:
         return context.prompt(

@@ -42,10 +42,13 @@ class Words:
         return "\n\n".join([self.request, *(answer for _, answer in self.answers)])
 
     @property
+    def own_request(self) -> str:
+        return self.request[: len(self.request) - self.quoted]
+
+    @property
     def own_text(self) -> str:
         """Only these words can set a check, or name a file that holds secrets."""
-        own = self.request[: len(self.request) - self.quoted]
-        return "\n\n".join([own, *(answer for _, answer in self.answers)])
+        return "\n\n".join([self.own_request, *(answer for _, answer in self.answers)])
 
 
 @dataclass(frozen=True)
