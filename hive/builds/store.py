@@ -242,7 +242,8 @@ def is_here(build: Build) -> bool:
 
 def _nearest(builds: list[Build]) -> list[Build]:
     depths = list(map(_depth, builds))
-    return [build for build, depth in zip(builds, depths, strict=True) if depth == max(depths) > 0]
+    deepest = max(depths, default=0)
+    return [build for build, depth in zip(builds, depths, strict=True) if depth == deepest > 0]
 
 
 def _depth(build: Build) -> int:
