@@ -12,10 +12,12 @@ from hive.recipes.checkouts import Checkout
 from hive.recipes.ecosystems import ecosystem
 from hive.recipes.environments import Environments, SetupError
 from hive.recipes.folders import Folder
-from hive.recipes.recipe import Part, Recipe, is_shown_only
+from hive.recipes.recipe import Part, is_shown_only
 from hive.recipes.runner import PartRunner, new_canary
 from hive.text import clip
 from hive.workspace.trees import Tree
+
+_FEW_FILES = 0.2
 
 
 class PartProof(Struct):
@@ -53,7 +55,7 @@ def prove(environments: Environments, tree: Tree, earlier: Proof | None = None) 
         with environments.set_up_origin(tree, clean=not earlier) as checkout:
             seconds = earlier.setup_seconds if earlier else round(time.monotonic() - started, 1)
             for number, part in enumerate(environments.recipe.parts):
-                proof = _list(unhurried(environments, checkout), environments.recipe, part, tree)
+                proof = _list(environments, checkout, part, tree)
                 proofs.append(proof)
                 if earlier:
                     proof.shows_red |= earlier.parts[number].shows_red
@@ -85,7 +87,8 @@ def why_unloadable(run: TestRun) -> str:
     return ""
 
 
-def _list(checkout: Checkout, recipe: Recipe, part: Part, tree: Tree) -> PartProof:
+def _list(environments: Environments, checkout: Checkout, part: Part, tree: Tree) -> PartProof:
+    recipe, checkout = environments.recipe, unhurried(environments, checkout)
     proof, held = PartProof(part.label), recipe.test_files(part, tree.entries)
     if not (held or part.is_weak or part.matching(part.inline_tests, tree.entries)):
         return proof
@@ -102,6 +105,7 @@ def _list(checkout: Checkout, recipe: Recipe, part: Part, tree: Tree) -> PartPro
         proof.failing = sorted({case.id for case in run.cases if not case.passed})
         proof.passing = sorted({case.id for case in run.cases} - set(proof.failing))
         proof.shows_red = bool(canary_file and part.canary and not (part.is_weak or run.problem))
+    run = _without_those_lacking_a_submodule(run, environments, len(held))
     proof.problem = why_unloadable(run)
     if part.is_weak and proof.failing and not proof.problem:
         proof.problem = english(
@@ -115,6 +119,15 @@ def _list(checkout: Checkout, recipe: Recipe, part: Part, tree: Tree) -> PartPro
         proof.problem = english("The runner finds no test, though {path} has some.", path=found[0])
         proof.problem += f"\n{clip(run.output, 2000)}"
     return proof
+
+
+def _without_those_lacking_a_submodule(run: TestRun, environments: Environments, files: int) -> TestRun:
+    """A few files whose data is in a submodule that is not checked out make a recipe partial, not broken."""
+    absent = [f"{path}/" for path, tree in environments.repository.submodules.items() if not tree]
+    lacking = [case for case in run.load_errors if any(path in case.message for path in absent)]
+    if not lacking or len(lacking) > files * _FEW_FILES:
+        return run
+    return replace(run, cases=[case for case in run.cases if case not in lacking])
 
 
 def _with_tests(part: Part, tree: Tree, paths: list[str]) -> list[str]:

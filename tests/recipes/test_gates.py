@@ -261,6 +261,23 @@ def test_a_submodule_its_tags_and_a_generated_file_are_there_for_the_tests(proje
 
 @slow
 @in_ci
+def test_one_file_whose_data_is_in_an_absent_submodule_is_left_out_and_reported(project_with, tmp_path):
+    others = {f"tests/test_old{n}.py": "def test_old():\n    assert True\n" for n in range(4)}
+    suite = "CASES = open('cases/list.txt').read()\n\n\ndef test_cases():\n    assert CASES\n"
+    project = project_with(others | {"tests/test_cases.py": suite})
+    cases = repository(tmp_path / "cases", {"list.txt": "one\n"})
+    git(project, "-c", "protocol.file.allow=always", "submodule", "add", "-q", cases, "cases")
+    git(project, "commit", "-qm", "Add the cases")
+    git(project, "submodule", "deinit", "-q", "-f", "cases")
+    ran, _ = change(project)
+
+    assert (ran.status, ran.json["tests_passed"]) == (0, 6), ran.output
+    unguarded = " ".join(ran.json["unguarded"])
+    assert "tests/test_cases.py" in unguarded and "submodule cases is not checked out" in unguarded
+
+
+@slow
+@in_ci
 def test_a_new_test_that_is_slow_uses_a_socket_and_lies_outside_testpaths(project_with, hermes_home):
     configure(hermes_home, sandbox={"test_seconds": 4})
     project = project_with({"pytest.ini": "[pytest]\ntestpaths = tests\n"})
