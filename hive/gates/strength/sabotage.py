@@ -117,15 +117,20 @@ def _is_a_catch(case: Case, fault: Fault) -> bool:
 
 
 def _likeliest(left: list[Fault], done: Counter[tuple[str, str, str]], text: str) -> Fault:
-    """A fault is likely to be noticed where the tests' text names its function, or quotes what it alters."""
+    """A fault is likely to be noticed where the tests' text names its function or variable, or quotes what it alters."""
 
     def rank(fault: Fault) -> tuple[int, int]:
-        is_named = bool(fault.function) and fault.function in text
+        is_named = bool(name := fault.function or _assigned(fault.before)) and name in text
         is_quoted = fault.kind == "text" and any(_is_quoted(each, text) for each in fault.spoilt)
         alike = done[fault.path, fault.function, fault.kind]
         return 6 * alike + KINDS.index(fault.kind) - 5 * is_named - 6 * is_quoted, -len(fault.edits)
 
     return min(left, key=rank)
+
+
+def _assigned(line: str) -> str:
+    found = re.search(r"(\w{4,})\s*(:[^=]*)?=(?!=)", line)
+    return found[1] if found else ""
 
 
 def _is_quoted(literal: str, text: str) -> bool:
