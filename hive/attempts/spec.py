@@ -8,6 +8,7 @@ from hive.engines.choice import Engines
 from hive.gates.candidate import RequiredChecks
 from hive.recipes.environments import Project
 from hive.roles.context import RoleContext
+from hive.roles.exploration import Exploration
 from hive.roles.services import Services
 from hive.roles.task_context import TaskContext
 from hive.storage.records import AttemptResult, Changes, PlannedTask
@@ -35,6 +36,7 @@ class AttemptSpec:
     is_last_chance: bool
     thorough: bool
     head: str = ""  # for `hive verify`: the tree that stands in for the Coder's
+    exploration: Exploration | None = None
 
     @property
     def key(self) -> str:
@@ -76,4 +78,5 @@ class Attempt(TaskContext):
             engines,
             assembler,
             tree(spec.base),
+            exploration=spec.exploration,
         )

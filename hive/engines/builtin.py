@@ -50,7 +50,20 @@ def coder_prompt(attempt: TaskContext, assignment: Assignment, room: int, *, too
     # The tester's new tests in an old file are shown as a diff.
     own = [path for path in own if not (is_joined and tools == "hive" and path == task.tests)]
     unread = partial(attempt.opening.unread, task.role, room, tree, has_tools=tools == "hive")
-    if tools == "hive":
+    edited = ""
+    if explored := attempt.explored(room, has_tools=tools == "hive"):
+        then = tree.store.tree(explored.tree)
+        files = attempt.unexplored(explored, tree, unread([*own, *others]), query, room // 2)
+        passed = {task.tests, *(each.path for each in files)}
+        changed = [
+            path
+            for path in tree.changes_since(then)
+            if path in (*own, *others)
+            and path in then
+            and not (path in passed or attempt.opening.secrets.hides(path))
+        ]
+        edited = clip(tree.diff_since(then, changed), room // 4) if changed else ""
+    elif tools == "hive":
         files = attempt.excerpts(tree, unread(own), query, room // 4)
         files += attempt.excerpts(
             tree,
@@ -60,7 +73,7 @@ def coder_prompt(attempt: TaskContext, assignment: Assignment, room: int, *, too
         )
     else:
         files = attempt.excerpts(tree, unread([*own, *others]), query, room * 2 // 3)
-    seen = [*attempt.opening.reading(task.role, room), *files]
+    seen = [*attempt.opening.reading(task.role, room, has_tools=tools == "hive"), *files]
     unseen = (
         tree.entries.keys()
         - {file.path for file in seen}
@@ -72,13 +85,15 @@ def coder_prompt(attempt: TaskContext, assignment: Assignment, room: int, *, too
         "coder/task.md",
         task=task,
         files=files,
-        project=attempt.opening.map_of(tree, room // 2) if unseen else "",
+        project=attempt.opening.map_of(tree, room // 2, has_tools=tools == "hive") if unseen else "",
         has_changed=attempt.installable.sha != context.origin,
         new_tests=tree.diff_since(attempt.installable, [task.tests]) if is_joined and not hides_tests else "",
+        edited=edited,
         earlier=assignment.notes,
         findings={name: clip(output, room // 8) for name, output in task.clears.items()},
         has_tests=task.tests in tree and not hides_tests,
-        edits=any(not file.whole or len(file.text) > 4000 for file in seen if file.path in task.files),
+        edits=any(len(tree.text(path)) > 4000 for path in task.files if path in tree)
+        or any(not file.whole for file in seen if file.path in task.files),
         feedback=clip(assignment.feedback, room // 4),
         run=assignment.run,
         shows_commands=assignment.shows_commands,

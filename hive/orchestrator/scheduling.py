@@ -9,6 +9,7 @@ from hive.builds.store import Build
 from hive.gates.candidate import RequiredChecks
 from hive.gates.dynamic.launch import readme_command
 from hive.orchestrator.context import BuildContext
+from hive.orchestrator.explorations import exploration_for
 from hive.orchestrator.moved_base import earlier_tests
 from hive.orchestrator.preparation import prepare
 from hive.orchestrator.verdicts import allowance_of
@@ -137,6 +138,7 @@ def _spec(context: BuildContext, key: str) -> AttemptSpec:
         is_last_chance=not allowance.retry,
         thorough=checkpoint.options.thorough,
         head=checkpoint.versions[-1].head,
+        exploration=exploration_for(context, task.plan),
     )
 
 

@@ -53,8 +53,8 @@ def draft_brief(
         return context.prompt(
             "architect",
             "architect/brief.md",
-            project=runner.opening.map_of(project, room),
-            files=runner.opening.reading("architect", room),  # for a user's own template
+            project=runner.opening.map_of(project, room, has_tools=has_tools),
+            files=runner.opening.reading("architect", room, has_tools=has_tools),  # for a user's own template
             stacks=stacks,
             may_ask=may_ask,
             wants_examples=wants_examples,

@@ -9,6 +9,7 @@ from hive.models.types import Message, ToolCall
 from hive.runtime import events
 from hive.runtime.calls import RunCall, ToolRunner
 
+WRITING_TOOLS = ("file_write", "file_edit")
 _WARNING_TURNS = 4
 _WARNING_SHARE, _LAST_SHARE = 0.7, 0.88  # of the context
 
@@ -58,5 +59,5 @@ def _going_in_circles(messages: Sequence[Message]) -> bool:
     rounds = [
         [(c.name, c.arguments) for c in message.tool_calls] for message in messages if message.tool_calls
     ]
-    writes = any(name in ("file_write", "file_edit") for name, _ in rounds[-1])
+    writes = any(name in WRITING_TOOLS for name, _ in rounds[-1])
     return rounds[-2:-1] == rounds[-1:] or (writes and rounds.count(rounds[-1]) > 2)

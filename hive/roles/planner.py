@@ -6,11 +6,13 @@ from hive.recipes.ecosystems import ecosystem
 from hive.recipes.recipe import Part, Recipe
 from hive.repo.excerpts import key_files
 from hive.roles import schemas
+from hive.roles.exploration import Exploration
 from hive.roles.given_change import interface_of
+from hive.roles.pace import WRITING_TOOLS
 from hive.roles.plan_basis import PlanBasis
 from hive.roles.plan_rules import Plan, checked_plan
 from hive.roles.policy import ReplyFormat
-from hive.roles.runner import RoleCall, RoleRunner
+from hive.roles.runner import RoleCall, RoleReply, RoleRunner
 from hive.roles.working_copy import Workplace
 from hive.storage.records import Launch
 from hive.text import clip
@@ -23,7 +25,7 @@ def make_plan(
     basis: PlanBasis,
     setback: tuple[str, str] | None,
     launch: Launch | None,
-) -> Plan:
+) -> tuple[Plan, Exploration | None]:
     """`setback` says why the last plan did not hold: a summary, and the details."""
     context, policy = runner.context, runner.context.policies["planner"]
     recipe, words = context.recipe, context.words.text
@@ -33,10 +35,10 @@ def make_plan(
         return context.prompt(
             "planner",
             "planner/plan.md",
-            project=runner.opening.map_of(basis.tree, room),
+            project=runner.opening.map_of(basis.tree, room, has_tools=has_tools),
             has_changed=basis.tree.sha != context.origin,
             files=key_files(basis.tree, words, room // 5, hidden=hidden)
-            if policy.reads_code and basis.tree.sha != context.origin
+            if policy.reads_code and not has_tools and basis.tree.sha != context.origin
             else [],
             failing=[
                 (test.lstrip(":"), clip(message, 600))
@@ -72,7 +74,22 @@ def make_plan(
         paths=runner.opening.likely_files(basis.tree),
         reasks=reasks,
     )
-    return runner.ask(call, form, lambda reply: checked_plan(reply, basis, context))
+
+    def read(reply: RoleReply) -> tuple[Plan, Exploration | None]:
+        return checked_plan(reply.fields(form), basis, context), _exploration(runner, reply, basis)
+
+    return runner.run(call, read, schemas.as_guide(form.guide))
+
+
+def _exploration(runner: RoleRunner, reply: RoleReply, basis: PlanBasis) -> Exploration | None:
+    """None if a tester would see the code in it: the Planner's own draft, or the change that is judged."""
+    calls = [call for message in reply.messages for call in message.tool_calls]
+    has_written = reply.tree.sha != basis.tree.sha or any(call.name in WRITING_TOOLS for call in calls)
+    # A conversation that was cut short ends in notices that would hurry the next role too.
+    if not calls or has_written or basis.head or reply.unfinished:
+        return None
+    model = runner.services.models.name("planner")
+    return Exploration(basis.version, basis.tree.sha, model, tuple(reply.messages))
 
 
 def _test_example(recipe: Recipe, part: Part, tree: Tree) -> str:

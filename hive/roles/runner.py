@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
@@ -17,6 +17,7 @@ from hive.repo.excerpts import Excerpt, excerpts
 from hive.roles import schemas
 from hive.roles.context import OUTSIDE_THE_REQUEST, RoleContext
 from hive.roles.conversation import RoleConversation
+from hive.roles.exploration import Exploration
 from hive.roles.models import seat_of
 from hive.roles.opening import Opening
 from hive.roles.pace import Pace
@@ -45,6 +46,10 @@ class RoleReply:
     tree: Tree  # as the role's tools left it
     refusals: list[str]
     unfinished: Sequence[str] = ()  # the calls that it made, if it was stopped before it was done
+    messages: Sequence[Message] = ()  # the whole conversation, after the system message
+
+    def fields(self, form: ReplyFormat) -> dict[str, Any]:
+        return form.complete(read_json(self.text, form.schema, cut_off=self.cut_off))
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,7 @@ class _Guide:
 class RoleRunner:
     context: RoleContext
     services: Services
+    exploration: Exploration | None = field(default=None, kw_only=True)
 
     @cached_property
     def opening(self) -> Opening:
@@ -92,6 +98,11 @@ class RoleRunner:
 
     def excerpts(self, tree: Tree, paths: Iterable[str], query: str, room: int) -> list[Excerpt]:
         return excerpts(tree, map(tree.resolved, paths), query, room, hidden=self.opening.secrets.hides)
+
+    def explored(self, room: int, *, has_tools: bool) -> Exploration | None:
+        """The exploration, where a conversation can go on from it."""
+        found = self.exploration
+        return found if found and has_tools and found.size <= room else None
 
     def run(self, call: RoleCall, read: Callable[[RoleReply], T], guide: schemas.Schema | None = None) -> T:
         """What `read` makes of the reply, or the InvalidReply that it raised last."""
@@ -110,11 +121,7 @@ class RoleRunner:
 
     def ask(self, call: RoleCall, form: ReplyFormat, convert: Callable[[dict[str, Any]], T]) -> T:
         """For a reply in JSON."""
-
-        def read(reply: RoleReply) -> T:
-            return convert(form.complete(read_json(reply.text, form.schema, cut_off=reply.cut_off)))
-
-        return self.run(call, read, schemas.as_guide(form.guide))
+        return self.run(call, lambda reply: convert(reply.fields(form)), schemas.as_guide(form.guide))
 
     def seated(self, role: str, *, is_retry: bool) -> Self:
         """A larger model that takes over from a small one is not treated as small."""
@@ -151,6 +158,7 @@ class RoleRunner:
             tools = await self._open_tools(call, conversation, held, result_characters)
             paths = [*call.paths, *([*call.task.files, call.task.tests] if call.task else ())]
             system, preface = self.opening.messages(call.role, room, paths, has_tools=bool(tools))
+            history, lead = self._history(call, room, conversation.name, has_tools=bool(tools))
             agent = Agent(
                 role.name,
                 conversation,
@@ -161,20 +169,23 @@ class RoleRunner:
                 max_result_chars=result_characters,
                 hooks=[pace.follow],
                 tool_runner=pace.announcing(conversation.run_tool),
-                stop_when=pace.is_over,
+                stop_when=lambda messages: pace.is_over(messages[len(history) + 1 :]),
             )
             agent.output = _Guide(guide) if guide else None
-            task, reasks = Task(f"{preface}\n\n{call.prompt(room, bool(tools))}".lstrip()), 0
+            prompt = "\n\n".join(filter(None, (lead, preface, call.prompt(room, bool(tools)))))
+            task, reasks = Task(prompt, history), 0
             while True:
                 agent.temperature = policy.temperature(role, is_retry=call.is_retry or reasks > 0)
                 result = await agent.run(task)
                 if is_stopped := result.messages[-1].role == "tool":
                     closing = Task(render("closing.md"), result.messages)
                     result = await AgentRun(agent, closing, max_tool_rounds=0).finish()
-                trail = conversation.trail if is_stopped else ()
+                trail, cut_off = conversation.trail if is_stopped else (), result.stop == "length"
                 try:
                     return read(
-                        RoleReply(result.output, result.stop == "length", files.tree, files.refusals, trail)
+                        RoleReply(
+                            result.output, cut_off, files.tree, files.refusals, trail, result.messages[1:]
+                        )
                     )
                 except InvalidReply as mistake:
                     if (reasks := reasks + 1) > call.reasks or isinstance(mistake, GaveUp):
@@ -184,6 +195,15 @@ class RoleRunner:
                     is_whole = 0 < len(last.content) <= room // 2 and not last.tool_calls
                     said = last if is_whole else Message("assistant", clip(last.content, room // 2) or "…")
                     task = Task(render(call.reask_template, mistake=mistake), (*earlier, said))
+
+    def _history(
+        self, call: RoleCall, room: int, model: str, *, has_tools: bool
+    ) -> tuple[tuple[Message, ...], str]:
+        """The messages that a conversation goes on from, and the words that lead over to the role's own."""
+        if not (explored := self.explored(room, has_tools=has_tools)):
+            return (), ""
+        changed = call.place.tree.changes_since(self.services.store.tree(explored.tree))
+        return explored.history_for(model), render("explored.md", changed=list(changed))
 
     async def _open_tools(
         self, call: RoleCall, conversation: RoleConversation, held: AsyncExitStack, most_characters: int

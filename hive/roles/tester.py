@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 
 from hive.gates.static.protected import in_test_folder, is_test_material
 from hive.recipes.recipe import Recipe
+from hive.repo.excerpts import Excerpt
 from hive.roles.plan_evidence import needs_no_test
 from hive.roles.replies.edits import PlainReply
 from hive.roles.replies.files import prose, read_files
@@ -36,35 +37,14 @@ def write_tests(
     """`start` holds the tester's own work so far, and none of the Coder's."""
     attempt = attempt.seated("tester", is_retry=bool(complaint or rulings))
     context, task, old = attempt.context, attempt.task, attempt.installable
-    examples = [task.tests] if task.tests in old else sibling_tests(context.recipe, old, task.tests)
     otherwise = [number for number in task.requirements if needs_no_test(context.brief, task, number)]
 
     def prompt(room: int, has_tools: bool) -> str:
-        shown = (
-            [*task.files, *task.read, *neighbours] if context.policies["tester"].reads_tests else task.files
-        )
-        shown = attempt.opening.unread("tester", room, old, shown, has_tools=has_tools)
-        query = f"{task.title} {task.interface} {context.words.text}"
-        # A little of the old tests shows their style. With tools, it can fetch the rest of anything.
-        files = (
-            attempt.excerpts(old, examples, query, room // (14 if has_tools else 4))
-            if context.policies["tester"].reads_tests
-            else []
-        )
-        others = [path for path in shown if path not in examples]
-        files += attempt.excerpts(
-            old,
-            others,
-            query,
-            room // (4 if task.subject else 12)
-            if has_tools
-            else room // 2 - sum(len(each.text) for each in files),
-        )
         return context.prompt(
             "tester",
             "tester/task.md",
             task=task,
-            files=files,
+            files=_files_to_show(attempt, neighbours, room, has_tools=has_tools),
             module=[*task.files, *task.subject, ""][0]
             .removeprefix("src/")
             .rpartition(".")[0]
@@ -81,6 +61,29 @@ def write_tests(
     return ask_for_tests(attempt, "tester", label, start, prompt, is_retry=bool(complaint or rulings))
 
 
+def _files_to_show(
+    attempt: TaskContext, neighbours: Sequence[str], room: int, *, has_tools: bool
+) -> list[Excerpt]:
+    """A little of the old tests shows their style. With tools, it can fetch the rest of anything."""
+    context, task, old = attempt.context, attempt.task, attempt.installable
+    reads_tests = context.policies["tester"].reads_tests
+    examples = [task.tests] if task.tests in old else sibling_tests(context.recipe, old, task.tests)
+    shown = [*task.files, *task.read, *neighbours] if reads_tests else task.files
+    others = [
+        path
+        for path in attempt.opening.unread("tester", room, old, shown, has_tools=has_tools)
+        if path not in examples
+    ]
+    query = f"{task.title} {task.interface} {context.words.text}"
+    share = room // (4 if task.subject else 12)
+    if explored := attempt.explored(room, has_tools=has_tools):
+        code = filter(context.recipe.is_source, others)
+        return attempt.unexplored(explored, old, [task.tests, *code], query, share)
+    files = attempt.excerpts(old, examples, query, room // (14 if has_tools else 4)) if reads_tests else []
+    left = share if has_tools else room // 2 - sum(len(each.text) for each in files)
+    return files + attempt.excerpts(old, others, query, left)
+
+
 def write_more_tests(
     attempt: TaskContext, label: str, tree: Tree, survivors: Sequence[Survivor], missed: Sequence[int] = ()
 ) -> Offer:
@@ -90,7 +93,8 @@ def write_more_tests(
 
     def prompt(room: int, has_tools: bool) -> str:
         paths = [task.tests, *dict.fromkeys(each.file for each in shown)]
-        files = attempt.excerpts(tree, paths, " ".join(each.before for each in shown), room * 2 // 3)
+        query = " ".join(each.before for each in shown)
+        files = attempt.excerpts(tree, paths, query, room // 8 if has_tools else room * 2 // 3)
         return context.prompt(
             "tester",
             "tester/survivors.md",

@@ -2,8 +2,19 @@
 
 import pytest
 
-from tests.support.repositories import SUB, calculator, changed, delivered, repository, subtraction
-from tests.support.team import ADD, PASS, Team, asked, files, plan, task
+from tests.support.repositories import (
+    SUB,
+    TEST_SUB,
+    calculator,
+    changed,
+    delivered,
+    edit,
+    repository,
+    subtraction,
+    use,
+)
+from tests.support.server import ModelServer
+from tests.support.team import ADD, PASS, Team, asked, build, files, flags, hive, plan, task
 
 
 def test_the_code_that_a_request_is_about_is_sent_once_in_the_shared_beginning(quick, tmp_path):
@@ -12,6 +23,59 @@ def test_the_code_that_a_request_is_about_is_sent_once_in_the_shared_beginning(q
     for role in ("architect", "planner", "tester", "coder"):
         [seen] = asked(ran.server, role)
         assert ADD in seen.turns[0]["content"] and seen.text.count(ADD) == 1
+
+
+def _long_calculator(tmp_path):
+    return calculator(tmp_path, {"calc.py": ADD + "".join(f"\n\nLIMIT_{n} = {n + 10**9}\n" for n in range(300))})
+
+
+def test_a_role_with_tools_is_not_sent_guessed_parts_of_a_long_file(quick, tmp_path):
+    ran = changed(_long_calculator(tmp_path), Team(planner="GIVE UP: enough"), "Add sub(a, b) beside add.")
+    for seen in ran.server.requests:
+        assert "calc.py: add" in seen.text and ADD not in seen.text
+
+
+def test_a_tasks_roles_go_on_from_what_the_planner_read_and_the_verifier_does_not(quick, tmp_path):
+    reading = use("file_read", path="calc.py")
+    wrong = files({"calc.py": edit(ADD, ADD + SUB.replace("a - b", "b - a"))})
+    team = subtraction(
+        planner=[reading, plan()],
+        tester=[reading, files({"tests/test_calc.py": TEST_SUB})],  # the same call again is no loop
+        coder=[wrong, files({"calc.py": edit("    return b - a\n", "    return a - b\n")})],
+    )
+    ran = changed(_long_calculator(tmp_path), team)
+    assert ran.status == 0, ran.output
+    planner, (first, second) = asked(ran.server, "planner")[-1], asked(ran.server, "coder")
+    for seen in (asked(ran.server, "tester")[0], first, second, *asked(ran.server, "reviewer")):
+        assert seen.turns[: len(planner.turns)] == planner.turns and seen.text.count("LIMIT_99 =") == 1
+    assert "no more tool calls" not in asked(ran.server, "tester")[1].text
+    assert "b - a" not in first.text and "+    return b - a" in second.turns[-1]["content"]
+    assert not asked(ran.server, "verifier")[0].tool_results
+
+
+@pytest.mark.parametrize(
+    "draft",
+    [
+        use("file_write", path="calc.py", content=ADD + SUB),
+        use("shell_exec", command="echo '# a - b' >> calc.py"),
+    ],
+)
+def test_a_planners_own_draft_is_kept_from_the_tester(quick, tmp_path, draft):
+    ran = changed(calculator(tmp_path), subtraction(planner=[draft, plan()]), "Add sub(a, b).", "--quick")
+    assert ran.status == 0 and "a - b" not in str(asked(ran.server, "tester")[0].body)
+
+
+def test_the_planners_reading_outlasts_a_stop_and_ends_with_its_version(quick, tmp_path):
+    team = subtraction(planner=[use("search", pattern="def add"), plan()])
+    with ModelServer(team) as server:
+        waiting = build(server, "Add sub(a, b).", "--in", calculator(tmp_path), "--approve-plan", "--quick")
+        assert waiting.status == 3
+        assert hive("resume", "--answer", "yes", *flags(server)).status == 0
+        assert len(asked(server, "planner")) == 2 and asked(server, "coder")[0].tool_results
+        team.scripts |= {"planner": plan(), "tester": "GIVE UP: enough"}
+        hive("change", "Add mul(a, b).", "--build", waiting.json["build"], "--yes", *flags(server))
+    later = [seen for seen in asked(server, "tester") if "mul(a, b)" in seen.text]
+    assert later and not any(seen.tool_results for seen in later)
 
 
 def test_documents_to_be_built_from_are_shared_whole_and_others_are_not(quick, tmp_path):

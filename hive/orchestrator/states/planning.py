@@ -1,5 +1,7 @@
 """Making a plan, and making another when one does not hold."""
 
+import dataclasses
+
 from msgspec.structs import replace
 
 from hive.builds.checkpoint import Checkpoint, Setback
@@ -8,11 +10,13 @@ from hive.i18n import english
 from hive.orchestrator.approval import hear_answer, propose
 from hive.orchestrator.context import BuildContext
 from hive.orchestrator.evidence import gather_evidence
+from hive.orchestrator.explorations import exploration_for, keep_exploration
 from hive.orchestrator.judgement import record_refusal
 from hive.orchestrator.machine import Move
 from hive.orchestrator.preparation import prepare
 from hive.orchestrator.scheduling import start_attempts
 from hive.orchestrator.verdicts import most_replans
+from hive.roles.exploration import Exploration
 from hive.roles.plan_basis import PlanBasis
 from hive.roles.plan_rules import Plan
 from hive.roles.planner import make_plan
@@ -27,7 +31,7 @@ def planning(context: BuildContext) -> Move:
     checkpoint = context.checkpoint.changed(plan=basis.plan, proposal=None)
     failure = (setback.summary, setback.detail) if setback else None
     try:
-        plan = _plan(context, basis, failure)
+        plan, explored = _plan(context, basis, failure)
     except InvalidReply as mistake:
         detail = f"{mistake}\n\n{setback.summary}\n{setback.detail}" if setback else str(mistake)
         summary = english("The Planner gave no valid plan")
@@ -38,6 +42,8 @@ def planning(context: BuildContext) -> Move:
         return Move("no_plan", setback.summary, checkpoint=checkpoint.changed(setback=setback))
     if proposing := propose(context, plan, basis.key):
         return proposing
+    if explored:
+        keep_exploration(context, basis.plan, explored)
     for key in set(checkpoint.with_status("pending", "running")) - {task.key for task in plan.tasks}:
         checkpoint = checkpoint.with_task(key, status="dropped")
     for task in (task for task in plan.tasks if task.key not in context.checkpoint.tasks):
@@ -48,17 +54,20 @@ def planning(context: BuildContext) -> Move:
     return Move("planned", reason, checkpoint=checkpoint.changed(launch=plan.launch, must_plan=False))
 
 
-def _plan(context: BuildContext, basis: PlanBasis, setback: tuple[str, str] | None) -> Plan:
+def _plan(
+    context: BuildContext, basis: PlanBasis, setback: tuple[str, str] | None
+) -> tuple[Plan, Exploration | None]:
     """The repair of the second look's findings is in every plan until it is accepted, and at first it is the plan."""
     checkpoint, setup, repair = context.checkpoint, prepare(context), context.checkpoint.repair
-    plan = Plan([], checkpoint.launch)
+    plan, explored = Plan([], checkpoint.launch), None
     only_merges = checkpoint.versions[-1].merge and not setback
     if not (_is_repair_next(checkpoint) or only_merges):
-        plan = make_plan(setup.runner, setup.workplace(basis.tree), basis, setback, checkpoint.launch)
+        runner = dataclasses.replace(setup.runner, exploration=exploration_for(context, basis.plan - 1))
+        plan, explored = make_plan(runner, setup.workplace(basis.tree), basis, setback, checkpoint.launch)
     if repair and not any(key.startswith(f"{repair.id}.") for key in checkpoint.accepted):
         after = [task.key for task in plan.tasks]
         plan.tasks.append(replace(repair, key=f"{repair.id}.{basis.plan}", plan=basis.plan, depends_on=after))
-    return plan
+    return plan, explored
 
 
 def _is_repair_next(checkpoint: Checkpoint) -> bool:
