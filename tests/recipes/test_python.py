@@ -173,6 +173,20 @@ def test_parts_are_found_in_their_folders_and_examples_are_none(first):
     assert ("--ignore=api" in root.test, root.is_test("api/tests/test_calc.py")) == (True, False)
 
 
+@pytest.mark.parametrize(
+    ("settings", "files", "command"),
+    [
+        ('[tool.pyright]\ninclude = ["src"]\n', {}, "pyright"),
+        ("", {"pyrightconfig.json": '{"include": ["src"]}'}, "pyright"),
+        ('[tool.pyright]\ntypeCheckingMode = "strict"\n', {}, 'pyright "$@"'),
+    ],
+)
+def test_pyright_checks_only_the_files_that_the_project_gives_it(tree_of, settings, files, command):
+    manifest = '[project]\nname = "calc"\nversion = "1"\n[dependency-groups]\ndev = ["pytest", "pyright"]\n'
+    found = detect(tree_of({"calc.py": "", "pyproject.toml": manifest + settings} | files))
+    assert [check.command for check in found.candidates[0][0].checks] == [command]
+
+
 def test_pre_commits_hooks_become_checks_at_their_pinned_versions(tree_of):
     hooks = """
 exclude: ^vendor/

@@ -62,9 +62,17 @@ def linters(project: PythonProject, installed: Collection[str]) -> tuple[list[Ch
         checks.append(_mypy(project, source))
         needed += [] if "mypy" in installed else ["mypy"]  # it has to see the project's dependencies
     if "pyright" in installed and (source := configured("pyright", "pyrightconfig.json")):
-        # PyPI's pyright only downloads npm's when it first runs, and by then there is no network.
-        checks.append(Check("pyright", 'pyright "$@"', _SOURCE, tools=("npm:pyright",), source=source))
+        checks.append(_pyright(project, source))
     return checks, formatters, needed
+
+
+def _pyright(project: PythonProject, source: str) -> Check:
+    """PyPI's pyright only downloads npm's when it first runs, and by then there is no network."""
+    is_json = source.endswith(".json")
+    # Files on the command line would take the place of those that the project has chosen.
+    if '"include"' in project.folder.text(source) if is_json else "include" in project.tool("pyright"):
+        return Check("pyright", "pyright", tools=("npm:pyright",), source=source)
+    return Check("pyright", 'pyright "$@"', _SOURCE, tools=("npm:pyright",), source=source)
 
 
 def _mypy(project: PythonProject, source: str) -> Check:
