@@ -69,7 +69,7 @@ def coder_prompt(attempt: TaskContext, assignment: Assignment, room: int, *, too
             tree,
             (path for path in unread(others) if path not in own),
             query,
-            room // (4 if assignment.neighbours else 20),
+            room // (2 if assignment.neighbours else 20),
         )
     else:
         files = attempt.excerpts(tree, unread([*own, *others]), query, room * 2 // 3)

@@ -26,7 +26,9 @@ def test_the_code_that_a_request_is_about_is_sent_once_in_the_shared_beginning(q
 
 
 def _long_calculator(tmp_path):
-    return calculator(tmp_path, {"calc.py": ADD + "".join(f"\n\nLIMIT_{n} = {n + 10**9}\n" for n in range(300))})
+    return calculator(
+        tmp_path, {"calc.py": ADD + "".join(f"\n\nLIMIT_{n} = {n + 10**9}\n" for n in range(300))}
+    )
 
 
 def test_a_role_with_tools_is_not_sent_guessed_parts_of_a_long_file(quick, tmp_path):
