@@ -68,6 +68,10 @@ def scripted(seen):
             reply = {"requirements": []} if "# The advice to weigh" in seen.text else brief("sub subtracts")
         case "planner", _ if "mul multiplies" in seen.text:
             reply = plan(task("T2", "mul", requirements=[2], files=["mul.sh"], tests="tests/mul.sh"))
+        case "planner", _ if AMENDMENT in seen.text and not seen.tool_results:
+            return Say(calls=[("file_read", {"path": "add.sh"})])
+        case "tester" | "coder", _ if not seen.tool_results:
+            reply = "GIVE UP: what the Planner read was lost."
         case "planner", _:
             reply = plan(
                 task(files=["sub.sh" if AMENDMENT in seen.text else "minus.sh"], tests="tests/sub.sh")
