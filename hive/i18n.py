@@ -1,6 +1,7 @@
 """Messages for people, in English or Chinese. The English text is the key into the catalogue."""
 
 import json
+import os
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,6 +16,12 @@ _language = "en"
 def set_language(language: str) -> None:
     global _language
     _language = language
+
+
+def language_from_environment() -> str:
+    """What HIVE_LANG asks for, or "". It wins over the settings."""
+    asked = os.environ.get("HIVE_LANG", "").strip().lower()[:2]
+    return asked if asked in ("en", "zh") else ""
 
 
 def language() -> str:

@@ -6,7 +6,7 @@ import os
 import sys
 from typing import Any
 
-from hive.i18n import set_language, tr
+from hive.i18n import language_from_environment, set_language, tr
 from hive.settings import commented_json
 from hive.settings.paths import settings_file
 from hive.settings.skill import refresh_skill
@@ -42,8 +42,7 @@ def main() -> None:
 
 def chosen_language() -> str:
     """HIVE_LANG, else hive.json's. Reads the one field by hand, as the full loader would slow `--help`."""
-    chosen = os.environ.get("HIVE_LANG", "").strip().lower()[:2]
-    if chosen in ("en", "zh"):
+    if chosen := language_from_environment():
         return chosen
     try:
         value: Any = commented_json.parse(settings_file().read_bytes())

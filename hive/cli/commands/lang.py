@@ -1,10 +1,8 @@
 """`hive lang`."""
 
-import os
-
 import click
 
-from hive.i18n import language, set_language, tr
+from hive.i18n import language, language_from_environment, set_language, tr
 
 
 @click.command(help=tr("Switch every message to Chinese or English, or show the language."))
@@ -18,5 +16,5 @@ def command(choice: str | None) -> None:
     save_settings({"language.default": choice})
     set_language(choice)
     click.echo(tr("HIVE now speaks {language}.", language={"en": "English", "zh": "中文"}[choice]))
-    if os.environ.get("HIVE_LANG", "").strip().lower()[:2] in {"en", "zh"} - {choice}:
+    if language_from_environment() not in ("", choice):
         click.echo(tr("HIVE_LANG is set here, and wins until you unset it."), err=True)

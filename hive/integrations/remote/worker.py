@@ -1,11 +1,10 @@
 """The process that does a job: `python -m hive.integrations.remote.worker JOB`. It never talks to the server."""
 
-import os
 import sys
 
 from hive.builds.store import Build
 from hive.errors import HiveError, UsageError
-from hive.i18n import set_language, tr
+from hive.i18n import language_from_environment, set_language, tr
 from hive.integrations.remote.account import BUILDS
 from hive.integrations.remote.building import build_for
 from hive.integrations.remote.coding import run_engine_for
@@ -18,8 +17,7 @@ from hive.workspace.sandbox import UNCONFINED, find_sandbox
 
 def work(job: Job) -> None:
     settings, order = load_settings(), job.read(Order)
-    language = os.environ.get("HIVE_LANG", "").strip().lower()[:2]
-    set_language(language if language in ("en", "zh") else settings.language.default)
+    set_language(language_from_environment() or settings.language.default)
     assert order
     try:
         # Consent to go without one was given for the owner's own words.
