@@ -68,11 +68,15 @@ class Opening:
         tree, words, hides = self.origin, self.context.words.text, self.secrets.hides
         if self.is_specification:
             documents = (path for path in tree.entries if path.lower().endswith(_DOCUMENTS))
-            return excerpts(tree, documents, words, min(3 * room, 3 * self.window // 2), hidden=hides)
+            return excerpts(tree, documents, words, self.most_shared(room), hidden=hides)
         share = min(room // 6, _GUESS_WITH_TOOLS) if has_tools else room // 6
         guessed = key_files(tree, words, share, hidden=hides, prefers=self.context.recipe.is_source)
         named = named_in(words, tree.entries)
         return [each for each in guessed if each.whole or each.path in named or not has_tools]
+
+    def most_shared(self, room: int) -> int:
+        """In characters. What a cache serves may be longer than a role's own prompt, up to half the context."""
+        return min(3 * room, 3 * self.window // 2)
 
     def unread(self, role: str, room: int, tree: Tree, paths: Iterable[str], *, has_tools: bool) -> list[str]:
         """Those that the reading does not hold as they are in `tree`. A role with tools can fetch a file's other parts."""

@@ -102,7 +102,7 @@ class RoleRunner:
     def explored(self, room: int, *, has_tools: bool) -> Exploration | None:
         """The exploration, where a conversation can go on from it."""
         found = self.exploration
-        return found if found and has_tools and found.size <= room else None
+        return found if found and has_tools and found.size <= self.opening.most_shared(room) else None
 
     def run(self, call: RoleCall, read: Callable[[RoleReply], T], guide: schemas.Schema | None = None) -> T:
         """What `read` makes of the reply, or the InvalidReply that it raised last."""

@@ -13,8 +13,8 @@ from tests.support.repositories import (
     subtraction,
     use,
 )
-from tests.support.server import ModelServer
-from tests.support.team import ADD, PASS, Team, asked, build, files, flags, hive, plan, task
+from tests.support.server import ModelServer, Say
+from tests.support.team import ADD, PASS, Team, asked, build, configure, files, flags, hive, plan, task
 
 
 def test_the_code_that_a_request_is_about_is_sent_once_in_the_shared_beginning(quick, tmp_path):
@@ -53,6 +53,15 @@ def test_a_tasks_roles_go_on_from_what_the_planner_read_and_the_verifier_does_no
     assert "no more tool calls" not in asked(ran.server, "tester")[1].text
     assert "b - a" not in first.text and "+    return b - a" in second.turns[-1]["content"]
     assert not asked(ran.server, "verifier")[0].tool_results
+
+
+def test_a_reading_that_would_crowd_a_role_is_not_passed_on(quick, hermes_home, tmp_path):
+    configure(hermes_home, orchestrator={"prompt_tokens": 1000})
+    reading = Say(calls=[("file_read", {"path": "calc.py", "offset": 100 * n}) for n in range(9)])
+    team = subtraction(planner=[reading, plan()], tester="GIVE UP: enough")
+    ran = changed(_long_calculator(tmp_path), team, "Add sub(a, b).")
+    assert len(asked(ran.server, "planner")[1].tool_results) == 9
+    assert not asked(ran.server, "tester")[0].tool_results
 
 
 @pytest.mark.parametrize(
