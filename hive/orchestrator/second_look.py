@@ -86,13 +86,20 @@ def _look(context: BuildContext, key: str, tree: Tree) -> SecondLook:
     new_tests = filter(recipe.is_test, tree.changes_since(origin))
     start = tree.overlay({each: origin.entries.get(each) for each in new_tests if each in tree})
 
+    readable = [
+        each for each in work if not (recipe.is_lock_file(each) or attempt.opening.secrets.hides(each))
+    ]
+
     def prompt(room: int, has_tools: bool) -> str:
         shown = [*([] if has_tools else work), *sibling_tests(recipe, origin, path)]
+        # With tools, the diff is the first thing that it would ask for.
+        diff = start.diff_since(origin, readable) if has_tools and roles.existing and readable else ""
         return roles.prompt(
             "verifier",
             "verifier/task.md",
             task=task,
-            files=attempt.excerpts(start, shown, roles.words.text, room // (10 if has_tools else 2)),
+            files=attempt.excerpts(start, shown, roles.words.text, room // (30 if has_tools else 2)),
+            diff=diff if len(diff) <= room // 4 else "",
             change=one_line(", ".join(work), 1500),
             run=context.checkpoint.launch.command if context.checkpoint.launch else "",
             doubts=[doubt for result in results for doubt in result.gates.doubts],

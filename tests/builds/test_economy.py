@@ -52,7 +52,8 @@ def test_a_tasks_roles_go_on_from_what_the_planner_read_and_the_verifier_does_no
         assert seen.turns[: len(planner.turns)] == planner.turns and seen.text.count("LIMIT_99 =") == 1
     assert "no more tool calls" not in asked(ran.server, "tester")[1].text
     assert "b - a" not in first.text and "+    return b - a" in second.turns[-1]["content"]
-    assert not asked(ran.server, "verifier")[0].tool_results
+    [verifier] = asked(ran.server, "verifier")
+    assert not verifier.tool_results and "+    return a - b" in verifier.text
 
 
 def test_a_reading_that_would_crowd_a_role_is_not_passed_on(quick, hermes_home, tmp_path):
