@@ -38,7 +38,7 @@ def make_plan(
             project=runner.opening.map_of(basis.tree, room, has_tools=has_tools),
             has_changed=basis.tree.sha != context.origin,
             files=key_files(basis.tree, words, room // 5, hidden=hidden)
-            if policy.reads_code and not has_tools and basis.tree.sha != context.origin
+            if policy.reads_code and basis.tree.sha != context.origin
             else [],
             failing=[
                 (test.lstrip(":"), clip(message, 600))
