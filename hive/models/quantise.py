@@ -1,6 +1,6 @@
 """Quantise the embedded model once, and keep the result.
 
-mistralrs holds the interpreter's lock while it quantises, which takes about a minute. In this process
+mistralrs holds the interpreter's lock while it quantises, which takes minutes. In this process
 that would freeze the display and Ctrl-C, so a child process does it.
 """
 
@@ -33,7 +33,7 @@ async def quantised(weights: Path, notify: Callable[[str], None]) -> Path:
     folder = cache_dir() / "models" / hashlib.sha256(key.encode()).hexdigest()[:16]
     if any(folder.glob("*.uqff")):
         return folder
-    notify(tr("Preparing the embedded model. This happens once, and takes a minute or two."))
+    notify(tr("Preparing the embedded model. This happens once, and takes a few minutes."))
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix="unfinished-", dir=folder.parent) as draft:
         await _run_child(weights, Path(draft))
@@ -76,7 +76,8 @@ def _quantise(weights: str, draft: str) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # end with HIVE, even if that is killed
     library = require_extra("embedded", "mistralrs")
     target = str(Path(draft, "model.uqff"))
-    source = library.Which.Plain(model_id=weights, dtype=library.ModelDType.F32, write_uqff=target)
+    # Every weight is in memory at once, so they are not widened as they are for running.
+    source = library.Which.Plain(model_id=weights, dtype=library.ModelDType.BF16, write_uqff=target)
     library.Runner(source, in_situ_quant=QUANTISATION, token_source="none")
     os.sync()  # the folder's new name must not reach the disk before its contents
 

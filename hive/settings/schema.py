@@ -123,7 +123,7 @@ class Requests(Section, frozen=True):
 
 
 class Embedded(Section, frozen=True):
-    model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+    model: str = "HuggingFaceTB/SmolLM3-3B"
 
 
 class Coder(Section, frozen=True):
