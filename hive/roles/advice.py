@@ -12,6 +12,9 @@ class AdviceMarks:
     def __init__(self) -> None:
         self._turns: list[int] = []  # for each piece: how many of the model's replies come before it
 
+    def __len__(self) -> int:
+        return len(self._turns)
+
     def extend(self, messages: Sequence[Message], count: int) -> None:
         """The request with these messages holds the first `count` pieces."""
         self._turns += [len(_replies(messages))] * (count - len(self._turns))

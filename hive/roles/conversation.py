@@ -47,6 +47,10 @@ class RoleConversation(RecordedConversation):
         self._images, self._marks = tuple(images), AdviceMarks()
         self._messages: Sequence[Message] = ()  # of the request in hand
 
+    @property
+    def is_advised(self) -> bool:
+        return bool(self._marks)
+
     def capabilities(self) -> Capabilities:
         return self._services.models.capabilities(self._role)
 

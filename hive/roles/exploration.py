@@ -1,11 +1,12 @@
 """The Planner's conversation, from which its tasks' roles go on. They see what it read, at a cache's price."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from hive.models.types import Message
+from hive.models.types import Message, ToolCall
+from hive.recipes.cache import digest
 
 _SHORTEST_LINE = 12  # shorter lines are in every file
 
@@ -13,7 +14,7 @@ _SHORTEST_LINE = 12  # shorter lines are in every file
 class Exploration(Struct, frozen=True, dict=True):
     version: int
     tree: str  # the files as the Planner saw them
-    model: str
+    setting: str  # see `setting_of`
     messages: tuple[Message, ...]  # without the system message
 
     @cached_property
@@ -30,6 +31,12 @@ class Exploration(Struct, frozen=True, dict=True):
         lines = [line for line in map(str.strip, text.splitlines()) if len(line) >= _SHORTEST_LINE]
         return 2 * sum(line in self._results for line in lines) > len(lines)
 
-    def history_for(self, model: str) -> tuple[Message, ...]:
-        """A model's reasoning is of no use to another, which may refuse it."""
-        return tuple(each if model == self.model else replace(each, native={}) for each in self.messages)
+    def readings(self) -> list[tuple[ToolCall, str]]:
+        """Each call with its result, for a role that cannot take the messages as they are."""
+        calls = (call for message in self.messages for call in message.tool_calls)
+        return list(zip(calls, (each.content for each in self.messages if each.role == "tool"), strict=False))
+
+
+def setting_of(model: str, system: str, tools: Iterable[str]) -> str:
+    """Some providers refuse a model's reasoning once any of these differs, and others refuse its calls without it."""
+    return digest(model, system, list(tools))

@@ -88,8 +88,9 @@ def _exploration(runner: RoleRunner, reply: RoleReply, basis: PlanBasis) -> Expl
     # A conversation that was cut short ends in notices that would hurry the next role too.
     if not calls or has_written or basis.head or reply.unfinished:
         return None
-    model = runner.services.models.name("planner")
-    return Exploration(basis.version, basis.tree.sha, model, tuple(reply.messages))
+    # It holds an earlier Planner's reading too, whose files are older.
+    tree = runner.exploration.tree if runner.exploration else basis.tree.sha
+    return Exploration(basis.version, tree, reply.setting, tuple(reply.messages))
 
 
 def _test_example(recipe: Recipe, part: Part, tree: Tree) -> str:

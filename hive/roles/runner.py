@@ -17,7 +17,7 @@ from hive.repo.excerpts import Excerpt, excerpts
 from hive.roles import schemas
 from hive.roles.context import OUTSIDE_THE_REQUEST, RoleContext
 from hive.roles.conversation import RoleConversation
-from hive.roles.exploration import Exploration
+from hive.roles.exploration import Exploration, setting_of
 from hive.roles.models import seat_of
 from hive.roles.opening import Opening
 from hive.roles.pace import Pace
@@ -47,6 +47,7 @@ class RoleReply:
     refusals: list[str]
     unfinished: Sequence[str] = ()  # the calls that it made, if it was stopped before it was done
     messages: Sequence[Message] = ()  # the whole conversation, after the system message
+    setting: str = ""  # in which its reasoning holds; "" if advice was put between its messages
 
     def fields(self, form: ReplyFormat) -> dict[str, Any]:
         return form.complete(read_json(self.text, form.schema, cut_off=self.cut_off))
@@ -158,7 +159,8 @@ class RoleRunner:
             tools = await self._open_tools(call, conversation, held, result_characters)
             paths = [*call.paths, *([*call.task.files, call.task.tests] if call.task else ())]
             system, preface = self.opening.messages(call.role, room, paths, has_tools=bool(tools))
-            history, lead = self._history(call, room, conversation.name, has_tools=bool(tools))
+            setting = setting_of(conversation.name, system, (tool.name for tool in tools))
+            history, lead = self._history(call, room, setting, has_tools=bool(tools))
             agent = Agent(
                 role.name,
                 conversation,
@@ -180,13 +182,17 @@ class RoleRunner:
                 if is_stopped := result.messages[-1].role == "tool":
                     closing = Task(render("closing.md"), result.messages)
                     result = await AgentRun(agent, closing, max_tool_rounds=0).finish()
-                trail, cut_off = conversation.trail if is_stopped else (), result.stop == "length"
+                reply = RoleReply(
+                    result.output,
+                    result.stop == "length",
+                    files.tree,
+                    files.refusals,
+                    conversation.trail if is_stopped else (),
+                    result.messages[1:],
+                    "" if conversation.is_advised else setting,
+                )
                 try:
-                    return read(
-                        RoleReply(
-                            result.output, cut_off, files.tree, files.refusals, trail, result.messages[1:]
-                        )
-                    )
+                    return read(reply)
                 except InvalidReply as mistake:
                     if (reasks := reasks + 1) > call.reasks or isinstance(mistake, GaveUp):
                         raise
@@ -197,13 +203,16 @@ class RoleRunner:
                     task = Task(render(call.reask_template, mistake=mistake), (*earlier, said))
 
     def _history(
-        self, call: RoleCall, room: int, model: str, *, has_tools: bool
+        self, call: RoleCall, room: int, setting: str, *, has_tools: bool
     ) -> tuple[tuple[Message, ...], str]:
         """The messages that a conversation goes on from, and the words that lead over to the role's own."""
         if not (explored := self.explored(room, has_tools=has_tools)):
             return (), ""
         changed = call.place.tree.changes_since(self.services.store.tree(explored.tree))
-        return explored.history_for(model), render("explored.md", changed=list(changed))
+        history = explored.messages if setting == explored.setting else ()
+        return history, render(
+            "explored.md", changed=list(changed), readings=() if history else explored.readings()
+        )
 
     async def _open_tools(
         self, call: RoleCall, conversation: RoleConversation, held: AsyncExitStack, most_characters: int

@@ -10,7 +10,7 @@ import trustme
 
 from tests.support.cluster import all_gone, descendants, ended, notes, says, until
 from tests.support.server import ModelServer, Say, Status
-from tests.support.team import ADD, IDEA, Team, asked, configure, files, flags
+from tests.support.team import ADD, IDEA, Team, asked, configure, files, flags, plan
 
 
 @pytest.fixture
@@ -45,13 +45,13 @@ def test_a_worker_does_the_attempt_and_the_orchestrator_keeps_the_record(desk, h
     on_box = []
 
     def coder(seen):
-        if not seen.tool_results:
+        if len(seen.tool_results) == 1:  # the Planner's
             return Say(calls=[("file_write", {"path": "calc.py", "content": ADD}), ("run_tests", {})])
         on_box.extend(path.read_text() for path in box.home.glob("hive/attempts/*/trees/*/tree/calc.py"))
         return f"Done, without {key}."
 
     says(scheduler, "listening")
-    with ModelServer(Team(coder=coder)) as server:
+    with ModelServer(Team(planner=[Say(calls=[("list_dir", {})]), plan()], coder=coder)) as server:
         ran = ended(start_build(desk, server, SOME_API_KEY=key))
 
     assert ran.status == 0, ran.output

@@ -70,7 +70,7 @@ def scripted(seen):
             reply = plan(task("T2", "mul", requirements=[2], files=["mul.sh"], tests="tests/mul.sh"))
         case "planner", _ if AMENDMENT in seen.text and not seen.tool_results:
             return Say(calls=[("file_read", {"path": "add.sh"})])
-        case "tester" | "coder", _ if not seen.tool_results:
+        case "tester" | "coder", _ if "# What the planner read" not in seen.text:
             reply = "GIVE UP: what the Planner read was lost."
         case "planner", _:
             reply = plan(

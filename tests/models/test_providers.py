@@ -5,13 +5,15 @@ from types import SimpleNamespace
 
 import pytest
 
+from hive.builds.advice import add_advice
+from hive.builds.store import all_builds
 from hive.models import clients
 from hive.models.types import Capabilities
 from tests.report.pages import report
 from tests.support import providers
 from tests.support.providers import KEY, allowance
 from tests.support.server import ModelServer, Say, Status
-from tests.support.team import ADD, IDEA, WRONG_ADD, Team, asked, build, configure, files, hive
+from tests.support.team import ADD, IDEA, WRONG_ADD, Team, asked, brief, build, configure, files, hive, plan
 
 NEEDS = ("tools", "schema", "streaming", "usage")
 IN_EVERY_RUN = (providers.Anthropic,)
@@ -65,7 +67,7 @@ def test_a_whole_build(provider, hermes_home, monkeypatch, quick):
     (hermes_home / "hive/profiles/coder").mkdir(parents=True)
     (hermes_home / "hive/profiles/coder/config.yaml").write_text("tools: [file, shell]\n")
     monkeypatch.setenv("OPENROUTER_API_KEY", "sk-must-not-be-used")
-    with provider(Team(coder=coder)) as server:
+    with provider(Team(planner=[Say(calls=[("list_dir", {})]), plan()], coder=coder)) as server:
         configure(hermes_home, provider_defaults={"openrouter": {"base_url": server.url}})
         ran = hive("build", IDEA, "--yes", "--json", "--model", server.chosen(monkeypatch))
     assert (ran.status, server.rejections) == (0, []), ran.output
@@ -75,6 +77,25 @@ def test_a_whole_build(provider, hermes_home, monkeypatch, quick):
         assert ran.json["usage"]["usd"] == pytest.approx(cost * len(server.requests))
     if issubclass(provider, providers.Anthropic):
         assert ran.json["usage"]["usd"] > 0 and "% of input cached" in hive("status").stdout
+
+
+@pytest.mark.parametrize("advice", ["", "Keep it short."])
+def test_the_planners_thinking_is_passed_on_only_where_it_still_holds(
+    hermes_home, monkeypatch, quick, advice
+):
+    def architect(seen):
+        if "# The advice to weigh" in seen.text:
+            return {"requirements": []}
+        if advice:
+            add_advice(all_builds()[0], advice)
+        return brief()
+
+    team = Team(architect=architect, planner=[Say(calls=[("list_dir", {})]), plan()])
+    with providers.Anthropic(team) as server:
+        ran = hive("build", IDEA, "--yes", "--quick", "--json", "--model", server.chosen(monkeypatch))
+    assert (ran.status, server.rejections) == (0, []), ran.output
+    [tester] = asked(server, "tester")
+    assert "(empty)" in tester.text and ('"signature"' in json.dumps(tester.turns)) == (not advice)
 
 
 def test_a_gateway_to_openai_keeps_its_tools_by_changing_format(hermes_home, monkeypatch):
