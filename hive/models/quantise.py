@@ -15,6 +15,9 @@ from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
+
+import psutil
 
 from hive.i18n import tr
 from hive.models.errors import ProviderError
@@ -24,6 +27,7 @@ from hive.text import one_line
 
 QUANTISATION = "Q4K"
 _PR_SET_PDEATHSIG = 1
+_STALL_SECONDS = 30.0
 
 
 async def quantised(weights: Path, notify: Callable[[str], None]) -> Path:
@@ -50,15 +54,31 @@ async def _run_child(weights: Path, draft: Path) -> None:
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.STDOUT,
     )
+    finished = asyncio.ensure_future(child.communicate())
     try:
-        output, _ = await child.communicate()
+        await _while_it_works(child.pid, finished)
+        output, _ = await finished
     finally:
+        finished.cancel()
         with suppress(ProcessLookupError):
             child.kill()
         await child.wait()
     if child.returncode:
         last_line = output.decode(errors="replace").strip().rpartition("\n")[2]
         raise load_failure(last_line or f"exit status {child.returncode}")
+
+
+async def _while_it_works(pid: int, finished: asyncio.Future[Any]) -> None:
+    """mistralrs 0.9.5 can deadlock in sharing out its memory, when about 12 GB are left once the weights are in."""
+    worked = 0.0
+    while not (await asyncio.wait([finished], timeout=_STALL_SECONDS))[0]:
+        with suppress(psutil.NoSuchProcess):
+            child, before = psutil.Process(pid), worked
+            worked = sum(child.cpu_times()[:2])
+            if worked == before and child.status() == psutil.STATUS_SLEEPING:
+                raise ProviderError(
+                    tr("Preparing the embedded model came to a standstill. Free some memory, and try again.")
+                )
 
 
 def load_failure(why: str) -> ProviderError:

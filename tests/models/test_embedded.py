@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hive.errors import UsageError
-from hive.models import connect, embedded
+from hive.models import connect, embedded, quantise
 from hive.models.errors import ContextOverflow, ProviderError
 from hive.settings.endpoint import Endpoint
 from hive.settings.schema import Settings
@@ -39,6 +39,16 @@ def test_damaged_weights_give_a_message_and_leave_nothing(tmp_path, hermes_home)
     assert embedded.pending_download(str(tmp_path)) == 0
     with pytest.raises(ProviderError, match="did not load"):
         ask(str(tmp_path))
+    assert list((hermes_home / "hive/cache/models").iterdir()) == []
+
+
+def test_a_quantiser_that_stands_still_is_ended(tmp_path, hermes_home, monkeypatch):
+    (tmp_path / "mistralrs.py").write_text("import time\n\ntime.sleep(600)\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(quantise, "version", lambda name: "0")
+    monkeypatch.setattr(quantise, "_STALL_SECONDS", 0.3)
+    with pytest.raises(ProviderError, match="standstill"):
+        asyncio.run(quantise.quantised(tmp_path, print))
     assert list((hermes_home / "hive/cache/models").iterdir()) == []
 
 
