@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 
 from hive.gates.dynamic.nearby import nearby_tests
 from hive.recipes.checkouts import Checkout, InstallError
@@ -32,7 +33,8 @@ class Commands(Toolkit):
         checkout = self._checkout()
         if not self._allows_programs:
             command = shlex.join(parse(command, checkout.folder, allow_dev=False)[0])
-        done = (checkout if checkout.policy.proxied else checkout.patient()).serve(_IN_BASH, command)
+        named = replace(checkout, step=command) if checkout.policy.proxied else checkout.patient(command)
+        done = named.serve(_IN_BASH, command)
         output = self._shown(checkout, printable(done.output).rstrip())
         if done.timed_out:
             raise ToolError(f"The command was killed after {done.seconds:.0f} seconds.\n{output}".rstrip())
