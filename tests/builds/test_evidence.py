@@ -115,6 +115,15 @@ def test_the_tester_gets_a_weak_test_back_and_its_better_one_finds_the_fault(her
     assert "a wrong value is returned" in asked(server, "tester")[1].text
 
 
+def test_a_variable_that_the_tests_name_is_sabotaged_before_code_that_they_do_not_run(hermes_home):
+    configure(hermes_home, proof={"sabotages": 1})
+    tests = "import calc\n\n\ndef test_version():\n    assert calc.VERSION == '1.0'\n"
+    code = files({"calc.py": f'VERSION = "1.0"\n\n\n{ADD}'})
+    with ModelServer(Team(tester=files({"tests/test_calc.py": tests}), coder=code)) as server:
+        ran = build(server)
+    assert statuses(ran) == ["verified"] and len(asked(server, "tester")) == 1
+
+
 def test_sabotage_that_survives_is_reported_and_does_not_block(hermes_home):
     configure(hermes_home, proof={"reported_sabotages": 3})
     with ModelServer(Team(coder=files({"calc.py": ADD + SUB}))) as server:
