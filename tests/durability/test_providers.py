@@ -116,12 +116,12 @@ def test_prompts_fit_a_small_context_whatever_the_project_and_its_tests_hold(tmp
     noisy = 'print("noise " * 900_000)\nimport os; os._exit(1)\n'
     coder = [edit("LIMIT_0 = 0\n", "LIMIT_0 = 0\n" + ADD + noisy), edit(noisy, "")]
     pages = {} if is_listed else {"/v1/models": {"data": []}}
-    with ModelServer(Team(coder=coder), context_tokens=6000, pages=pages) as server:
+    with ModelServer(Team(coder=coder), context_tokens=4000, pages=pages) as server:
         ran = build(server, IDEA, "--in", repository)
     assert (ran.status, attempts(ran)) == (0, [2]), ran.output
     assert "noise" in asked(server, "coder")[-1].text
     sizes = [(len(seen.text) + len(json.dumps(seen.body.get("tools", [])))) // 4 for seen in server.requests]
-    assert sum(size > 6000 for size in sizes) == (not is_listed)
+    assert sum(size > 4000 for size in sizes) == (not is_listed)
 
 
 @pytest.mark.heavy
