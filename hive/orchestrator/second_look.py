@@ -85,10 +85,7 @@ def _look(context: BuildContext, key: str, tree: Tree) -> SecondLook:
     attempt = TaskContext(roles, context.services, setup.environments, task, key, origin)
     new_tests = filter(recipe.is_test, tree.changes_since(origin))
     start = tree.overlay({each: origin.entries.get(each) for each in new_tests if each in tree})
-
-    readable = [
-        each for each in work if not (recipe.is_lock_file(each) or attempt.opening.secrets.hides(each))
-    ]
+    readable = [each for each in work if not attempt.is_kept_from_diffs(each)]
 
     def prompt(room: int, has_tools: bool) -> str:
         shown = [*([] if has_tools else work), *sibling_tests(recipe, origin, path)]

@@ -33,9 +33,7 @@ class Submitted:
 def review(attempt: TaskContext, submitted: Submitted) -> Opinion | None:
     context, result, tree, before = attempt.context, submitted.result, submitted.tree, submitted.before
     policy, changed = context.policies["reviewer"], tree.changes_since(before)
-    unshown = [
-        path for path in changed if context.recipe.is_lock_file(path) or attempt.opening.secrets.hides(path)
-    ]
+    unshown = list(filter(attempt.is_kept_from_diffs, changed))
     guarded = [
         path for path in changed if path in {each.path for each in result.protected} and path not in unshown
     ]

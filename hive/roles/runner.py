@@ -100,6 +100,9 @@ class RoleRunner:
     def excerpts(self, tree: Tree, paths: Iterable[str], query: str, room: int) -> list[Excerpt]:
         return excerpts(tree, map(tree.resolved, paths), query, room, hidden=self.opening.secrets.hides)
 
+    def is_kept_from_diffs(self, path: str) -> bool:
+        return self.context.recipe.is_lock_file(path) or self.opening.secrets.hides(path)
+
     def explored(self, room: int, *, has_tools: bool) -> Exploration | None:
         """The exploration, where a conversation can go on from it."""
         found = self.exploration
