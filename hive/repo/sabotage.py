@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from hive.repo.paths import suffix_of
@@ -84,7 +85,7 @@ class Fault:
     def line(self) -> int:
         return self.source.count(b"\n", 0, self.edits[0].start) + 1
 
-    @property
+    @cached_property
     def before(self) -> str:
         return self.source.split(b"\n")[self.line - 1].decode(errors="replace").strip()
 

@@ -62,7 +62,9 @@ def _plan(
     plan, explored = Plan([], checkpoint.launch), None
     only_merges = checkpoint.versions[-1].merge and not setback
     if not (_is_repair_next(checkpoint) or only_merges):
-        runner = dataclasses.replace(setup.runner, exploration=exploration_for(context, basis.plan - 1))
+        earlier = exploration_for(context, basis.plan - 1)
+        # A copy of the runner has to work out the shared beginning again.
+        runner = dataclasses.replace(setup.runner, exploration=earlier) if earlier else setup.runner
         plan, explored = make_plan(runner, setup.workplace(basis.tree), basis, setback, checkpoint.launch)
     if repair and not any(key.startswith(f"{repair.id}.") for key in checkpoint.accepted):
         after = [task.key for task in plan.tasks]
