@@ -13,9 +13,8 @@ from hive.settings.skill import refresh_skill
 
 
 def main() -> None:
-    gc.set_threshold(
-        50_000
-    )  # by default, a fifth of the time for imports goes to collections that free nothing
+    # By default, a fifth of the time for imports goes to collections that free nothing.
+    gc.set_threshold(50_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal that lacks a character still gets the rest
     # Help texts are translated as their modules load, so the language comes first.
